@@ -1,0 +1,12 @@
+//! Speech to text: everything between samples and segments except the network's arithmetic, which a
+//! [`backend::Backend`] supplies.
+
+pub mod audio;
+pub mod backend;
+mod decode;
+mod engine;
+pub mod models;
+mod onnx;
+pub mod scheduler;
+
+pub use engine::{Engine, Options, Piece};

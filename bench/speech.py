@@ -1,0 +1,68 @@
+"""Times transcription through MCP beside faster-whisper, on the same recording and the same weights.
+
+The recordings are joined into one file. The reference of NAME.ext is NAME.txt. Both sides are warm
+before the clock starts, and ours runs from the call until the transcript is stored.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from bench.peer_whisper import word_error_rate
+from rig import media
+from rig.daemon import Daemon, Json, install_model
+
+AUDIO = {".flac", ".m4a", ".mp3", ".ogg", ".opus", ".wav"}
+
+
+def recordings(folder: Path, pattern: str) -> list[Path]:
+    found = sorted(path for path in folder.glob(pattern) if path.suffix in AUDIO and path.with_suffix(".txt").exists())
+    return found or sys.exit(f"no recording with a reference matches {pattern} in {folder}")
+
+
+def ours(folder: Path, recording: Path, model: str, english: bool) -> Json:
+    with Daemon(folder, WHISPER_MODEL=model, VIDEO_MCP_ALLOW_DIRS=folder) as daemon, daemon.client() as client:
+        client.run("transcribe_video", path=str(media.speak(folder / "warm.wav", "Warming up.")))
+        started = time.perf_counter()
+        job = client.run("transcribe_video", path=str(recording))
+        seconds = time.perf_counter() - started
+        return {
+            "mode": "video-mcp",
+            "seconds": round(seconds, 2),
+            "wer": word_error_rate([recording], [" ".join(client.text(job).splitlines())], english),
+            "language": job["language"],
+            "windows": daemon.metric("batch_windows_total") - 1,
+            "peak_mb": round(daemon.memory_mb("VmHWM")),
+        }
+
+
+def peer(model_folder: Path, recording: Path, mode: str, english: bool) -> Json:
+    command = [sys.executable, "-m", "bench.peer_whisper", str(model_folder), str(recording), "--mode", mode]
+    return json.loads(subprocess.run(command + ([] if english else ["--not-english"]), check=True, stdout=subprocess.PIPE).stdout)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--match", default="*", help="which of the folder's recordings to join")
+    parser.add_argument("--model", default="base")
+    parser.add_argument("--peer", nargs="*", default=["default", "fastest"], choices=["default", "batched", "fastest"])
+    parser.add_argument("--not-english", action="store_true")
+    args = parser.parse_args()
+    model_folder, parts = install_model(args.model), recordings(args.folder, args.match)
+    with tempfile.TemporaryDirectory() as scratch:
+        joined = media.join(Path(scratch, "joined.flac"), parts)
+        joined.with_suffix(".txt").write_text(" ".join(" ".join(part.with_suffix(".txt").read_text().split()) for part in parts))
+        own = ours(Path(scratch), joined, args.model, not args.not_english)
+        print(json.dumps({"model": args.model, "audio_sec": round(media.duration(joined)), **own}), flush=True)
+        for mode in args.peer:
+            theirs = peer(model_folder, joined, mode, not args.not_english)
+            print(json.dumps({**theirs, "we_are_faster_by": round(theirs["seconds"] / own["seconds"], 2)}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

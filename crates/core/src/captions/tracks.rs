@@ -1,0 +1,76 @@
+//! A video's caption tracks, and which of them a request means.
+
+use crate::language;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Manual,
+    Auto,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Location {
+    /// A key in yt-dlp's caption tables.
+    Youtube(String),
+    /// A stream index in the file.
+    Embedded(u32),
+    /// A file name beside the video.
+    Sidecar(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Track {
+    /// `None` if the file does not say.
+    pub language: Option<String>,
+    pub kind: Kind,
+    /// Translated by machine from another track.
+    pub translated: bool,
+    pub location: Location,
+}
+
+impl Track {
+    fn is_in(&self, tag: &str) -> bool {
+        self.language.as_deref().is_some_and(|own| language::same(own, tag))
+    }
+
+    /// Whether these are other words than the ones spoken.
+    pub fn is_translation(&self, spoken: Option<&str>) -> bool {
+        self.translated || (self.language.is_some() && spoken.is_some_and(|spoken| !self.is_in(spoken)))
+    }
+}
+
+/// The best track in `wanted`, or without it in the `spoken` language: manual before automatic, and
+/// a translation only on request. Of equals, the first wins.
+pub fn choose<'a>(tracks: &'a [Track], wanted: Option<&str>, spoken: Option<&str>) -> Option<&'a Track> {
+    let target = wanted.or(spoken);
+    let fits = |track: &&Track| match wanted {
+        Some(wanted) => {
+            track.is_in(wanted)
+                || (track.language.is_none() && spoken.is_some_and(|s| language::same(s, wanted)))
+        }
+        None => !track.is_translation(spoken),
+    };
+    tracks.iter().filter(fits).min_by_key(|track| {
+        let own = track.language.as_deref();
+        let exact = own.zip(target).is_some_and(|(own, target)| own.eq_ignore_ascii_case(target));
+        let embedded = matches!(track.location, Location::Embedded(_));
+        // With nothing to go by, English is the best guess.
+        let unlikely = target.is_none() && own.is_some() && !track.is_in("en");
+        (track.translated, track.kind, embedded, !exact, unlikely)
+    })
+}
+
+/// The languages of the tracks of one kind, without machine translations. Unknown is `und`.
+pub fn languages(tracks: &[Track], kind: Kind) -> Vec<String> {
+    let mut tags: Vec<String> = tracks
+        .iter()
+        .filter(|track| track.kind == kind && !track.translated)
+        .map(|track| track.language.clone().unwrap_or_else(|| "und".to_owned()))
+        .collect();
+    tags.sort();
+    tags.dedup();
+    tags
+}

@@ -1,0 +1,102 @@
+//! Timed words, wherever they came from.
+
+mod cues;
+mod render;
+
+pub use render::{Format, paragraphs, render};
+
+use crate::{Millis, TimeRange, TranscriptId, VideoId, captions::Kind, time::as_seconds};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Segment {
+    #[serde(with = "as_seconds")]
+    pub start: Millis,
+    #[serde(with = "as_seconds")]
+    pub end: Millis,
+    /// One line.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub words: Vec<Word>,
+}
+
+impl Segment {
+    pub fn new(start: Millis, end: Millis, text: impl Into<String>) -> Self {
+        Self { start, end, text: text.into(), words: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Word {
+    #[serde(with = "as_seconds")]
+    pub start: Millis,
+    #[serde(with = "as_seconds")]
+    pub end: Millis,
+    pub word: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Transcript {
+    pub language: Option<String>,
+    /// In order of their start.
+    pub segments: Vec<Segment>,
+}
+
+impl Transcript {
+    /// The segments that overlap `range`.
+    pub fn during(&self, range: TimeRange) -> Self {
+        let inside = self.segments.iter().filter(|segment| range.overlaps(segment.start, segment.end));
+        Self { language: self.language.clone(), segments: inside.cloned().collect() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    #[default]
+    Transcribe,
+    Translate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Whisper,
+    ManualCaptions,
+    AutoCaptions,
+}
+
+impl From<Kind> for Origin {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Manual => Self::ManualCaptions,
+            Kind::Auto => Self::AutoCaptions,
+        }
+    }
+}
+
+/// Stored as `meta.json`, so a new field needs a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Meta {
+    pub transcript_id: TranscriptId,
+    pub video_id: VideoId,
+    /// A digest of everything that changes the words. A video has one transcript per key.
+    pub key: String,
+    pub source: Origin,
+    pub model: Option<String>,
+    pub language: Option<String>,
+    pub translated: bool,
+    pub range: Option<TimeRange>,
+    /// The media broke off. Such a transcript never answers a repeat request.
+    pub partial: bool,
+    /// Unix milliseconds.
+    pub created_at_ms: i64,
+}
+
+impl Meta {
+    /// Orders a video's transcripts so that the greatest is its default.
+    pub fn precedence(&self) -> (bool, i64) {
+        (self.range.is_none() && !self.partial && !self.translated, self.created_at_ms)
+    }
+}

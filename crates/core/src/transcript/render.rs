@@ -1,0 +1,100 @@
+//! Writes a transcript in each of its formats.
+
+use super::{Segment, Transcript, cues::cues};
+use crate::{Millis, text};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::fmt::Write;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Txt,
+    Srt,
+    Vtt,
+    Json,
+    Timed,
+}
+
+impl Format {
+    /// The formats that the library keeps as files.
+    pub const STORED: [Self; 4] = [Self::Txt, Self::Srt, Self::Vtt, Self::Json];
+}
+
+impl std::fmt::Display for Format {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub fn render(transcript: &Transcript, format: Format) -> String {
+    let mut out = String::new();
+    write(&mut out, transcript, format).expect("a String accepts every write");
+    out
+}
+
+fn write(out: &mut String, transcript: &Transcript, format: Format) -> std::fmt::Result {
+    let segments = &transcript.segments;
+    match format {
+        Format::Txt => {
+            for segment in segments {
+                writeln!(out, "{}", segment.text)?;
+            }
+        }
+        Format::Timed => {
+            for paragraph in paragraphs(segments, Millis(30_000)) {
+                writeln!(out, "[{}] {}", paragraph.start.clock(), paragraph.text)?;
+            }
+        }
+        Format::Srt => {
+            for (index, cue) in cues(segments).iter().enumerate() {
+                let (start, end) = (cue.start.stamp(','), cue.end.stamp(','));
+                // SRT has no escapes, and an arrow would read as a timing line.
+                let text = cue.text.replace("-->", "→");
+                writeln!(out, "{}\n{start} --> {end}\n{text}\n", index + 1)?;
+            }
+        }
+        Format::Vtt => {
+            out.push_str("WEBVTT\n\n");
+            for cue in cues(segments) {
+                let (start, end) = (cue.start.stamp('.'), cue.end.stamp('.'));
+                writeln!(out, "{start} --> {end}\n{}\n", html_escape::encode_text(&cue.text))?;
+            }
+        }
+        // One segment a line, so that pages end between segments.
+        Format::Json => {
+            write!(out, "{{\"language\":{},\"segments\":[", json(&transcript.language)?)?;
+            for (index, segment) in segments.iter().enumerate() {
+                write!(out, "{}\n{}", if index == 0 { "" } else { "," }, json(segment)?)?;
+            }
+            out.push_str("\n]}\n");
+        }
+    }
+    Ok(())
+}
+
+fn json(value: &impl Serialize) -> Result<String, std::fmt::Error> {
+    serde_json::to_string(value).map_err(|_| std::fmt::Error)
+}
+
+/// Joins segments into paragraphs of about `length`, which end with a sentence or at a pause.
+pub fn paragraphs(segments: &[Segment], length: Millis) -> Vec<Segment> {
+    const PAUSE: Millis = Millis(4000);
+    let mut paragraphs: Vec<Segment> = Vec::new();
+    for segment in segments {
+        let has_room = |open: &&mut Segment| {
+            let at_full_stop = open.text.ends_with(text::is_full_stop);
+            let limit = if at_full_stop { length } else { length + Millis(length.0 / 2) };
+            segment.start - open.start < limit && segment.start - open.end < PAUSE
+        };
+        match paragraphs.last_mut().filter(has_room) {
+            Some(open) => {
+                text::append(&mut open.text, &segment.text);
+                open.end = open.end.max(segment.end);
+            }
+            None => paragraphs.push(Segment::new(segment.start, segment.end, &segment.text)),
+        }
+    }
+    paragraphs
+}

@@ -1,0 +1,61 @@
+//! What is known of a video without reading its media.
+
+use crate::{Millis, VideoId, captions::Track, time::as_seconds};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// Stored as `video.json`, so a new field needs a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Video {
+    pub video_id: VideoId,
+    pub title: String,
+    #[serde(rename = "duration_sec", with = "as_seconds")]
+    pub duration: Millis,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    pub uploader: Option<String>,
+    /// `YYYYMMDD`
+    pub upload_date: Option<String>,
+    pub view_count: Option<u64>,
+    pub description: String,
+    /// The spoken language, if the source says.
+    pub language: Option<String>,
+    pub chapters: Vec<Chapter>,
+    pub tracks: Vec<Track>,
+    pub picture: Option<Picture>,
+    pub audio: Option<Audio>,
+    pub size_bytes: Option<u64>,
+    /// Where a local file was last seen.
+    pub path: Option<PathBuf>,
+    /// Unix seconds.
+    pub fetched_at: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chapter {
+    pub title: String,
+    #[serde(with = "as_seconds")]
+    pub start_time: Millis,
+    #[serde(with = "as_seconds")]
+    pub end_time: Millis,
+}
+
+/// A video stream, at the size that a player shows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Picture {
+    pub codec: String,
+    pub width: u32,
+    pub height: u32,
+    pub fps: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Audio {
+    pub codec: String,
+    pub channels: u32,
+}

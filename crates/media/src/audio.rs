@@ -1,0 +1,116 @@
+//! Streams a source's sound as 16 kHz samples on the video's clock.
+
+use crate::Input;
+use crate::local::LocalFile;
+use crate::probe::Probe;
+use crate::process::Child;
+use std::time::Duration;
+use video_mcp_core::{Millis, Result, TimeRange, error};
+
+const SAMPLES_PER_MILLI: u64 = 16;
+const BLOCK_SAMPLES: usize = 2 * 16_000;
+/// How ffmpeg reports a file that stops short.
+const BROKE_OFF: [&str; 4] =
+    ["partial file", "ended prematurely", "filesize and duration do not match", "Truncating packet"];
+
+pub struct AudioReader {
+    child: Child,
+    input: Input,
+    pub channels: usize,
+    start: Millis,
+    samples_read: u64,
+    /// Where the sound should end, if nothing is missing.
+    expected_end: Millis,
+    reads_to_end: bool,
+}
+
+impl AudioReader {
+    pub fn open(input: &Input, probe: &Probe, range: TimeRange) -> Result<Self> {
+        let stream = probe.audio.as_ref().ok_or_else(no_audio)?;
+        // Two channels are kept apart, since their sum is silence if one is inverted.
+        let channels = stream.audio.channels.clamp(1, 2) as usize;
+        let mut tool = Input::ffmpeg();
+        // The first option keeps holes in a transport stream's clock.
+        tool.flags("-dts_delta_threshold 3600 -threads 1").patience(Duration::from_secs(600));
+        if range.start() > Millis::ZERO {
+            tool.args(["-ss", &range.start().seconds().to_string()]);
+        }
+        if range.end() < Millis::END {
+            tool.args(["-t", &range.length().seconds().to_string()]);
+        }
+        input.open_in(&mut tool).args(["-map", &format!("0:{}", stream.index), "-ac", &channels.to_string()]);
+        // Fills a late start and holes with silence, so that a sample's index is its time.
+        tool.flags(
+            "-filter_threads 1 -af aresample=16000:async=1:first_pts=0 -flush_packets 0 -f f32le pipe:1",
+        );
+        if let Some(video) = probe.video.as_ref().filter(|_| probe.container.starts_with("mpeg")) {
+            // Otherwise ffmpeg would start the clock of such a file at its first sound.
+            tool.args(["-map", &format!("0:{}", video.index)]).flags("-c copy -f null -");
+        }
+        Ok(Self {
+            child: tool.spawn()?,
+            input: input.clone(),
+            channels,
+            start: range.start(),
+            samples_read: 0,
+            expected_end: range.end().min(probe.duration),
+            reads_to_end: range.end() >= probe.duration,
+        })
+    }
+
+    /// Two seconds of interleaved samples, less at the end, then `None`.
+    pub async fn next(&mut self) -> Result<Option<Vec<f32>>> {
+        let bytes = self.child.read(BLOCK_SAMPLES * self.channels * 4).await?;
+        let sample = |bytes: &[u8; 4]| {
+            Some(f32::from_le_bytes(*bytes)).filter(|sample| sample.is_finite()).unwrap_or(0.0)
+        };
+        let samples: Vec<f32> = bytes.as_chunks::<4>().0.iter().map(sample).collect();
+        self.samples_read += (samples.len() / self.channels) as u64;
+        Ok(Some(samples).filter(|samples| !samples.is_empty()))
+    }
+
+    pub fn position(&self) -> Millis {
+        self.start + Millis(self.samples_read / SAMPLES_PER_MILLI)
+    }
+
+    /// Returns where the sound broke off, if it did.
+    pub async fn finish(self) -> Result<Option<Millis>> {
+        let position = self.position();
+        let exit = self.child.finish().await?;
+        if self.samples_read == 0 {
+            self.input.judge(&exit)?;
+        }
+        self.input.verify()?;
+        let says_so = BROKE_OFF.iter().any(|words| exit.log.contains(words));
+        let complained = !exit.success || exit.log.contains("rror") || exit.log.contains("Invalid");
+        let short = position + Millis(1500) < self.expected_end;
+        let cut = matches!(&self.input, Input::File(file) if self.reads_to_end && lacks_its_ending(file)?);
+        Ok((cut || (says_so && (short || self.reads_to_end)) || (short && complained)).then_some(position))
+    }
+}
+
+pub fn no_audio() -> video_mcp_core::Error {
+    error!(
+        NoAudio,
+        "The video has no audio, so there is nothing to transcribe. Try get_subtitles, or prepare_video for its pictures."
+    )
+}
+
+/// ffmpeg takes a cut WAV, AVI or Ogg file for a shorter whole one. Their own framing knows better.
+fn lacks_its_ending(file: &LocalFile) -> Result<bool> {
+    const LONGEST_OGG_PAGE: u64 = 65_307;
+    /// A writer that cannot seek back leaves a size from here up.
+    const UNKNOWN_SIZE: u32 = 0x7fff_0000;
+    Ok(match file.read(0, 8)?[..] {
+        [b'R', b'I', b'F', b'F', a, b, c, d] => {
+            let size = u32::from_le_bytes([a, b, c, d]);
+            size < UNKNOWN_SIZE && u64::from(size) > file.size + 1024
+        }
+        [b'O', b'g', b'g', b'S', ..] => {
+            let tail = file.read(file.size.saturating_sub(LONGEST_OGG_PAGE), LONGEST_OGG_PAGE)?;
+            let ends_stream = |header: &[u8]| header[5] & 0x04 != 0;
+            !tail.windows(6).rfind(|header| header.starts_with(b"OggS\0")).is_some_and(ends_stream)
+        }
+        _ => false,
+    })
+}

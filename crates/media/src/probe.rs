@@ -1,0 +1,227 @@
+//! What ffprobe says of a file, reduced to what the pipelines need.
+
+use crate::Input;
+use crate::process::{Program, Tool};
+use serde::Deserialize;
+use std::collections::HashMap;
+use std::time::Duration;
+use video_mcp_core::captions::{Kind, Location, Track};
+use video_mcp_core::video::{Audio, Chapter, Picture};
+use video_mcp_core::{Millis, Result, error, fail, language, text};
+
+const TEXT_SUBTITLES: [&str; 7] = ["ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt"];
+
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub title: Option<String>,
+    pub duration: Millis,
+    pub chapters: Vec<Chapter>,
+    pub tracks: Vec<Track>,
+    pub video: Option<VideoStream>,
+    pub audio: Option<AudioStream>,
+    pub(crate) container: String,
+    /// The container's timestamp, in seconds, that a player shows as zero.
+    pub(crate) origin: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct VideoStream {
+    pub picture: Picture,
+    pub(crate) index: u32,
+    /// Seconds per unit of the stream's timestamps.
+    pub(crate) tick: f64,
+    /// Clockwise, as a player turns it.
+    pub(crate) quarter_turns: u8,
+    pub(crate) hdr: bool,
+    pub(crate) interlaced: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct AudioStream {
+    pub audio: Audio,
+    pub language: Option<String>,
+    pub(crate) index: u32,
+}
+
+pub async fn probe(input: &Input) -> Result<Probe> {
+    let mut tool = Tool::new(Program::Ffprobe);
+    tool.flags("-v error -of json -show_format -show_streams -show_chapters -max_pixels 268435456");
+    let (json, exit) = input.open_in(&mut tool).output(8 << 20).await?;
+    input.judge(&exit)?;
+    let mut probe = parse(&json)?;
+    if probe.duration == Millis::ZERO {
+        probe.duration = last_timestamp(input, probe.origin).await?;
+    }
+    Ok(probe)
+}
+
+/// Browsers and interrupted recorders write no duration.
+async fn last_timestamp(input: &Input, origin: f64) -> Result<Millis> {
+    let mut tool = Tool::new(Program::Ffprobe);
+    tool.flags("-v error -of csv=p=0 -show_entries packet=pts_time,duration_time")
+        .patience(Duration::from_secs(300));
+    let (rows, exit) = input.open_in(&mut tool).output(256 << 20).await?;
+    input.judge(&exit)?;
+    let rows = String::from_utf8_lossy(&rows);
+    let ends =
+        rows.lines().map(|row| row.split(',').filter_map(|cell| cell.parse::<f64>().ok()).sum::<f64>());
+    match Millis::from_seconds(ends.fold(0.0, f64::max) - origin) {
+        Millis::ZERO => fail!(InvalidMedia, "The file holds no playable video or audio."),
+        duration => Ok(duration),
+    }
+}
+
+pub fn parse(json: &[u8]) -> Result<Probe> {
+    let report: Report = serde_json::from_slice(json)
+        .map_err(|cause| error!(InvalidMedia, "ffprobe's report on the file could not be read: {cause}."))?;
+    let origin = number(&report.format.start_time);
+    let container = report.format.format_name.split(',').next().unwrap_or_default().to_owned();
+    // Of equals `max_by_key` takes the last, and the first is wanted.
+    let of_type =
+        |kind: &'static str| report.streams.iter().rev().filter(move |stream| stream.codec_type == kind);
+    let video = of_type("video")
+        .filter(|stream| {
+            !stream.is("attached_pic")
+                && !stream.is("timed_thumbnails")
+                && stream.width > 0
+                && stream.height > 0
+        })
+        .max_by_key(|stream| {
+            (!matches!(&*stream.codec_name, "mjpeg" | "png"), stream.is("default"), stream.width)
+        })
+        .map(Stream::video);
+    let audio = of_type("audio")
+        .max_by_key(|stream| {
+            (stream.is("original"), !stream.is("comment") && !stream.is("dub"), stream.is("default"))
+        })
+        .map(|stream| AudioStream {
+            audio: Audio { codec: stream.codec_name.clone(), channels: stream.channels },
+            language: stream.language(),
+            index: stream.index,
+        });
+    if video.is_none() && audio.is_none() {
+        fail!(InvalidMedia, "The file holds no video or audio. Give the path of a media file.");
+    }
+    let mut subtitles: Vec<&Stream> =
+        report.streams.iter().filter(|stream| TEXT_SUBTITLES.contains(&&*stream.codec_name)).collect();
+    // A forced track holds only the lines in a foreign language.
+    subtitles.sort_by_key(|stream| (stream.is("forced"), !stream.is("default")));
+    let track = |stream: &&Stream| Track {
+        language: stream.language(),
+        kind: Kind::Manual,
+        translated: false,
+        location: Location::Embedded(stream.index),
+    };
+    let chapter = |chapter: &RawChapter| Chapter {
+        title: tag(&chapter.tags, "title").unwrap_or_default(),
+        start_time: Millis::from_seconds(number(&chapter.start_time) - origin),
+        end_time: Millis::from_seconds(number(&chapter.end_time) - origin),
+    };
+    // Matroska counts its duration from timestamp zero, not from its first packet.
+    let before_start = if container == "matroska" { origin.max(0.0) } else { 0.0 };
+    Ok(Probe {
+        title: tag(&report.format.tags, "title"),
+        duration: Millis::from_seconds(number(&report.format.duration) - before_start),
+        chapters: report.chapters.iter().map(chapter).collect(),
+        tracks: subtitles.iter().map(track).collect(),
+        video,
+        audio,
+        container,
+        origin,
+    })
+}
+
+type Tags = HashMap<String, String>;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Report {
+    format: Format,
+    streams: Vec<Stream>,
+    chapters: Vec<RawChapter>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Format {
+    format_name: String,
+    start_time: String,
+    duration: String,
+    tags: Tags,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RawChapter {
+    start_time: String,
+    end_time: String,
+    tags: Tags,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stream {
+    index: u32,
+    codec_type: String,
+    codec_name: String,
+    width: u32,
+    height: u32,
+    channels: u32,
+    sample_aspect_ratio: String,
+    avg_frame_rate: String,
+    time_base: String,
+    color_transfer: String,
+    field_order: String,
+    disposition: HashMap<String, u8>,
+    side_data_list: Vec<SideData>,
+    tags: Tags,
+}
+
+#[derive(Deserialize)]
+struct SideData {
+    rotation: Option<f64>,
+}
+
+impl Stream {
+    fn is(&self, disposition: &str) -> bool {
+        self.disposition.get(disposition) == Some(&1)
+    }
+
+    fn language(&self) -> Option<String> {
+        let known =
+            |tag: &String| language::is_tag(tag) && !["und", "mul", "mis", "zxx"].contains(&tag.as_str());
+        tag(&self.tags, "language").filter(known).map(|tag| language::tidy(&tag))
+    }
+
+    fn video(&self) -> VideoStream {
+        let counterclockwise = self.side_data_list.iter().find_map(|data| data.rotation).unwrap_or(0.0);
+        let quarter_turns = ((-counterclockwise / 90.0).round() as i64).rem_euclid(4) as u8;
+        let stretched =
+            (f64::from(self.width) * ratio(&self.sample_aspect_ratio).unwrap_or(1.0)).round().max(1.0) as u32;
+        let (width, height) =
+            if quarter_turns % 2 == 1 { (self.height, stretched) } else { (stretched, self.height) };
+        let fps = ratio(&self.avg_frame_rate).map(|fps| (fps * 1000.0).round() / 1000.0);
+        VideoStream {
+            picture: Picture { codec: self.codec_name.clone(), width, height, fps },
+            index: self.index,
+            tick: ratio(&self.time_base).unwrap_or(0.001),
+            quarter_turns,
+            hdr: matches!(&*self.color_transfer, "smpte2084" | "arib-std-b67"),
+            interlaced: matches!(&*self.field_order, "tt" | "bb" | "tb" | "bt"),
+        }
+    }
+}
+
+fn tag(tags: &Tags, name: &str) -> Option<String> {
+    let (_, value) = tags.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+    Some(text::excerpt(&text::one_line(value), 200)).filter(|value| !value.is_empty())
+}
+
+fn number(text: &str) -> f64 {
+    text.parse().ok().filter(|value: &f64| value.is_finite()).unwrap_or(0.0)
+}
+
+fn ratio(text: &str) -> Option<f64> {
+    let (top, bottom) = text.split_once([':', '/'])?;
+    Some(number(top) / number(bottom)).filter(|ratio| ratio.is_finite() && *ratio > 0.0)
+}

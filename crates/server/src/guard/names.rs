@@ -1,0 +1,116 @@
+//! The `Host` and `Origin` allow lists, which stop DNS rebinding and other sites' pages.
+
+use axum::http::{Method, header, request::Parts, uri::Authority};
+use video_mcp_core::{Result, error, fail, text::excerpt};
+
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+#[derive(Clone, PartialEq)]
+struct Name {
+    /// `None` allows any.
+    scheme: Option<String>,
+    host: String,
+    port: Option<u16>,
+}
+
+impl Name {
+    /// `host`, `host:port`, `host:*`, or one of them as an address.
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.trim().to_ascii_lowercase();
+        let (scheme, rest) =
+            text.split_once("://").map_or((None, &*text), |(scheme, rest)| (Some(scheme.to_owned()), rest));
+        let rest = rest.trim_end_matches('/').trim_end_matches(":*");
+        let bracketed = rest.parse::<std::net::Ipv6Addr>().map(|address| format!("[{address}]"));
+        let authority: Authority =
+            bracketed.as_deref().unwrap_or(rest).parse().ok().filter(|_| !rest.contains(['@', '*']))?;
+        let is_whole = authority.port().is_some() || authority.host() == authority.as_str();
+        is_whole.then(|| Self {
+            scheme,
+            host: authority.host().trim_end_matches('.').to_owned(),
+            port: authority.port_u16(),
+        })
+    }
+
+    fn allows(&self, other: &Self) -> bool {
+        let usual_port = |port| other.port.is_none() && matches!(port, 80 | 443);
+        self.host == other.host
+            && self.port.is_none_or(|port| other.port == Some(port) || usual_port(port))
+            && self.scheme.as_ref().zip(other.scheme.as_ref()).is_none_or(|(own, theirs)| own == theirs)
+    }
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    Name::parse(host).is_some_and(|name| LOOPBACK.contains(&&*name.host))
+}
+
+pub struct Names {
+    hosts: Vec<Name>,
+    origins: Vec<Name>,
+}
+
+impl Names {
+    pub fn new(hosts: &[String], origins: &[String]) -> Result<Self> {
+        let parse = |setting: &str, text: &str| {
+            Name::parse(text).ok_or_else(|| {
+                error!(
+                    InvalidArgument,
+                    "{setting}: {text:?} is not a host name. Wildcards and paths are not allowed."
+                )
+            })
+        };
+        let hosts = LOOPBACK.into_iter().chain(hosts.iter().map(String::as_str));
+        Ok(Self {
+            hosts: hosts
+                .map(|host| parse("PUBLIC_HOSTNAME or MCP_ALLOWED_HOSTS", host))
+                .collect::<Result<_>>()?,
+            origins: origins
+                .iter()
+                .map(|origin| parse("MCP_ALLOWED_ORIGINS", origin))
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn check(&self, request: &Parts) -> Result<()> {
+        let value = |name| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        let claimed = value(header::HOST.as_str())
+            .or(request.uri.authority().map(Authority::as_str))
+            .unwrap_or_default();
+        let Some(host) = Name::parse(claimed)
+            .filter(|host| host.scheme.is_none() && self.hosts.iter().any(|allowed| allowed.allows(host)))
+        else {
+            fail!(
+                Forbidden,
+                "The host {:?} is not allowed. The operator can add it to MCP_ALLOWED_HOSTS.",
+                excerpt(claimed, 80)
+            );
+        };
+        if let Some(claimed) = value(header::ORIGIN.as_str()) {
+            // A page on another local port may speak MCP, which takes a preflight. It may not post our forms.
+            let allowed = |origin: &Name| {
+                (origin.host == host.host && origin.port == host.port)
+                    || self.origins.iter().any(|allowed| allowed.allows(origin))
+                    || (request.uri.path() == "/mcp"
+                        && self.hosts.iter().any(|allowed| allowed.allows(origin)))
+            };
+            if !Name::parse(claimed).is_some_and(|origin| origin.scheme.is_some() && allowed(&origin)) {
+                fail!(
+                    Forbidden,
+                    "The origin {:?} is not allowed. The operator can add it to MCP_ALLOWED_ORIGINS.",
+                    excerpt(claimed, 80)
+                );
+            }
+        } else if matches!(value("sec-fetch-site"), Some("cross-site" | "same-site"))
+            && (request.method != Method::GET || value("sec-fetch-mode") != Some("navigate"))
+        {
+            fail!(Forbidden, "Other sites may link here, but may not load anything from here.");
+        }
+        Ok(())
+    }
+}
+
+impl std::fmt::Display for Names {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let show = |name: &Name| name.port.map_or(name.host.clone(), |port| format!("{}:{port}", name.host));
+        f.write_str(&self.hosts.iter().map(show).collect::<Vec<_>>().join(", "))
+    }
+}

@@ -1,0 +1,103 @@
+//! MCP, over any transport and in front of any endpoint.
+
+use crate::{Answer, Call, Endpoint, tools};
+use rmcp::model::*;
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::{Value, json};
+use std::sync::Arc;
+use tokio::sync::mpsc;
+use video_mcp_core::{Error, error};
+use video_mcp_service::Progress;
+
+#[derive(Clone)]
+pub struct Handler {
+    pub endpoint: Arc<dyn Endpoint>,
+    pub max_request_bytes: usize,
+}
+
+impl Handler {
+    /// Until the client closes stdin.
+    pub async fn serve_stdio(self) -> video_mcp_core::Result<()> {
+        let running = self.serve(rmcp::transport::io::stdio_pipes()).await.map_err(Error::internal)?;
+        running.waiting().await.map(drop).map_err(Error::internal)
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("video-mcp", env!("CARGO_PKG_VERSION")))
+            .with_instructions(tools::INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools::definitions().cloned().collect()))
+    }
+
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        tools::definitions().find(|tool| tool.name == name).cloned()
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if !tools::definitions().any(|tool| tool.name == request.name) {
+            return Err(ErrorData::invalid_params("There is no such tool.", None));
+        }
+        let arguments = Value::from(request.arguments.unwrap_or_default());
+        let (progress, updates) = mpsc::channel(4);
+        let answer = if arguments.to_string().len() > self.max_request_bytes {
+            Err(error!(
+                LimitExceeded,
+                "The arguments are larger than the limit of {} bytes.", self.max_request_bytes
+            ))
+        } else {
+            let upload_url = context.extensions.get().and_then(crate::routes::upload_url);
+            let call = Call { progress: Some(progress), upload_url, ..Call::new(&request.name, arguments) };
+            tokio::select! {
+                answer = self.endpoint.call(call) => answer,
+                never = relay(updates, &context) => match never {},
+                // Only the wait ends. A job goes on.
+                () = context.ct.cancelled() => Err(error!(Cancelled, "The call was cancelled.")),
+            }
+        };
+        Ok(answer
+            .map_or_else(|cause| CallToolResult::structured_error(json!({"error": cause})), result)
+            .into())
+    }
+}
+
+/// With images there is no structured content, since some clients would then hide the images.
+fn result(Answer { fields, images }: Answer) -> CallToolResult {
+    if images.is_empty() {
+        return CallToolResult::structured(fields.into());
+    }
+    let pictures = images.into_iter().flat_map(|image| {
+        [ContentBlock::text(image.label), ContentBlock::image(image.base64, image.mime_type)]
+    });
+    CallToolResult::success(
+        [ContentBlock::text(Value::from(fields).to_string())].into_iter().chain(pictures).collect(),
+    )
+}
+
+async fn relay(
+    mut updates: mpsc::Receiver<Progress>,
+    context: &RequestContext<RoleServer>,
+) -> std::convert::Infallible {
+    let mut percent = -1e-6;
+    while let Some((token, update)) = context.meta.get_progress_token().zip(updates.recv().await) {
+        // The protocol wants each figure to be above the last, even when nothing has moved.
+        percent = f64::max(percent + 1e-6, f64::from(update.progress) * 100.0);
+        let notification =
+            ProgressNotificationParam::new(token, percent).with_total(100.0).with_message(update.stage);
+        let _ = context.peer.notify_progress(notification).await;
+    }
+    std::future::pending().await
+}

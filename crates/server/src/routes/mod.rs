@@ -1,0 +1,73 @@
+//! Every HTTP route, behind the one guard.
+
+mod error;
+mod html;
+pub(crate) mod login;
+
+pub(crate) use error::HttpError;
+
+use crate::guard::{self, Guard};
+use crate::{InProcess, mcp};
+use axum::extract::State;
+use axum::http::{header, request::Parts};
+use axum::routing::{get, post};
+use axum::{Json, Router, middleware};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::json;
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+use video_mcp_service::Service;
+
+pub fn router(
+    service: Arc<Service>,
+    guard: Arc<Guard>,
+    max_request_bytes: usize,
+    stopping: CancellationToken,
+) -> Router {
+    let handler = mcp::Handler { endpoint: Arc::new(InProcess(service.clone())), max_request_bytes };
+    // Without sessions, a client goes on across a restart or an idle hour. The guard checks hosts.
+    let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(max_request_bytes)
+        .with_cancellation_token(stopping);
+    let mcp = StreamableHttpService::new(
+        move || Ok(handler.clone()),
+        Arc::new(LocalSessionManager::default()),
+        config,
+    );
+    let metrics = async |State(service): State<Arc<Service>>| {
+        let format = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
+        service.metrics().map(|text| (format, text)).map_err(HttpError)
+    };
+    Router::new()
+        .route_service("/mcp", mcp)
+        .route("/healthz", get(async || Json(json!({"status": "ok"}))))
+        .route("/metrics", get(metrics))
+        .route(login::PATH, post(login::submit).with_state(guard.clone()))
+        .with_state(service)
+        .layer(middleware::from_fn_with_state(guard, guard::layer))
+}
+
+/// The upload route, as the sender of this request reaches it.
+pub(crate) fn upload_url(request: &Parts) -> Option<String> {
+    let scheme = if is_https(&request.headers) { "https" } else { "http" };
+    Some(format!("{scheme}://{}/v1/videos", request.headers.get(header::HOST)?.to_str().ok()?))
+}
+
+/// TLS ends at the proxy, which says so.
+fn is_https(headers: &header::HeaderMap) -> bool {
+    headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
+}
+
+pub async fn serve(
+    listener: tokio::net::TcpListener,
+    router: Router,
+    stopping: CancellationToken,
+) -> std::io::Result<()> {
+    // Otherwise a reply that is written in two parts waits 40 ms for the client's acknowledgement.
+    let listener = axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
+    axum::serve(listener, router).with_graceful_shutdown(stopping.cancelled_owned()).await
+}

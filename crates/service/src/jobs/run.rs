@@ -1,0 +1,91 @@
+//! Runs one piece of work to its end. To stop it is to drop it: its children and files go with it.
+
+use super::{Outcome, Spec, Work};
+use crate::Service;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+use video_mcp_core::{Code, Error, Result, error, fail};
+
+const LONGEST_RUN: Duration = Duration::from_secs(8 * 3600);
+const QUARANTINE_AFTER_CRASHES: u32 = 3;
+const GIVE_UP_AFTER_CRASHES: u32 = 6;
+
+pub fn cancelled() -> Error {
+    error!(Cancelled, "The job was cancelled.")
+}
+
+impl Service {
+    /// Boxed, since work can start other work.
+    pub(super) fn run(self: Arc<Self>, work: Arc<Work>) -> BoxFuture<'static, ()> {
+        Box::pin(async move {
+            let result = tokio::select! {
+                biased;
+                () = work.cancel.cancelled() => Err(cancelled()),
+                result = AssertUnwindSafe(self.attempt(&work)).catch_unwind() => {
+                    result.unwrap_or_else(|_| Err(Error::internal("The job hit a bug in video-mcp. The server's log has the details.")))
+                }
+            };
+            if let Some(cause) = result.as_ref().err().filter(|cause| cause.code != Code::Cancelled) {
+                self.count_error(cause.code);
+            }
+            let ended = work.clone();
+            let cleared = self.blocking(move |service| match service.jobs.retire(&ended) {
+                true => service.store.journal.clear_work(&ended.key),
+                false => Ok(()),
+            });
+            if let Err(cause) = cleared.await {
+                tracing::warn!("checkpoints could not be cleared: {cause}");
+            }
+            work.state.send_modify(|state| state.result = Some(result));
+        })
+    }
+
+    async fn attempt(self: &Arc<Self>, work: &Arc<Work>) -> Result<Outcome> {
+        let key = work.key.clone();
+        let strikes = self.blocking(move |service| service.store.journal.strikes(&key)).await?;
+        if strikes >= GIVE_UP_AFTER_CRASHES {
+            fail!(
+                Internal,
+                "The daemon crashed {strikes} times in a row while it ran this job, so the job was given up. Try a shorter range."
+            );
+        }
+        let _alone = if strikes >= QUARANTINE_AFTER_CRASHES {
+            self.jobs.quarantine.acquire().await.ok()
+        } else {
+            None
+        };
+        let slots = match &work.spec {
+            Spec::Transcribe(_) => &self.jobs.speech_slots,
+        };
+        let _slot = slots.acquire().await;
+        work.stage("starting");
+        let key = work.key.clone();
+        self.blocking(move |service| service.store.journal.begin_attempt(&key)).await?;
+        let pipeline = async {
+            match &work.spec {
+                Spec::Transcribe(spec) => self.run_transcription(spec, work).await.map(Outcome::Transcribed),
+            }
+        };
+        tokio::select! {
+            outcome = pipeline => outcome,
+            Err(cause) = self.journal_progress(work) => Err(cause),
+            () = tokio::time::sleep(LONGEST_RUN) => fail!(Timeout, "The job ran for 8 hours, which is the limit. Ask for a shorter range."),
+        }
+    }
+
+    async fn journal_progress(self: &Arc<Self>, work: &Work) -> Result<()> {
+        let (mut states, mut journalled) = (work.state.subscribe(), 0.0);
+        loop {
+            journalled = states
+                .wait_for(|state| state.progress > journalled + 0.002)
+                .await
+                .map_err(Error::internal)?
+                .progress;
+            let key = work.key.clone();
+            self.blocking(move |service| service.store.journal.reached(&key, journalled)).await?;
+        }
+    }
+}

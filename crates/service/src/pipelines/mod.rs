@@ -1,0 +1,3 @@
+//! What each kind of work does.
+
+pub mod speech;
