@@ -8,5 +8,7 @@ mod engine;
 pub mod models;
 mod onnx;
 pub mod scheduler;
+#[cfg(target_arch = "x86_64")]
+pub mod x86;
 
 pub use engine::{Engine, Options, Piece};

@@ -7,22 +7,24 @@ use video_mcp_infer::audio::{MEL_FRAMES, Mel};
 use video_mcp_infer::backend::{Encoded, Generated, Model, Token};
 use video_mcp_infer::models::{ModelFiles, Vocabulary};
 
-/// Smooths the attention before it is aligned. Whisper's own 7 costs more and moves no word.
+/// Smooths the attention before it is aligned.
 const MEDIAN_FILTER_WIDTH: i64 = 3;
 
-pub fn load(files: &ModelFiles, config: Config) -> Result<Arc<sys::Whisper>> {
-    sys::Whisper::new(&files.folder, config).map(Arc::new).map_err(failure)
-}
-
 pub struct Ct2Model {
-    whisper: Arc<sys::Whisper>,
+    whisper: sys::Whisper,
     vocabulary: Arc<Vocabulary>,
     batch_size: usize,
 }
 
 impl Ct2Model {
-    pub fn new(whisper: Arc<sys::Whisper>, files: &ModelFiles, batch_size: usize) -> Self {
-        Self { whisper, vocabulary: files.vocabulary.clone(), batch_size }
+    pub fn load(files: &ModelFiles, config: Config) -> Result<Self> {
+        let whisper = sys::Whisper::new(&files.folder, config).map_err(failure)?;
+        Ok(Self { whisper, vocabulary: files.vocabulary.clone(), batch_size: 1 })
+    }
+
+    /// Set after loading, since it follows the memory that is left.
+    pub fn with_batch_size(self, batch_size: usize) -> Self {
+        Self { batch_size, ..self }
     }
 }
 
