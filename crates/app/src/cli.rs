@@ -1,5 +1,6 @@
 //! The command line.
 
+use crate::commands::prepare::PrepareArgs;
 use crate::commands::transcribe::TranscribeArgs;
 use crate::settings::Settings;
 use clap::parser::ValueSource;
@@ -38,6 +39,22 @@ pub enum Command {
     },
     /// Transcribe YouTube videos or files with Whisper
     Transcribe(TranscribeArgs),
+    /// Get the key frames, transcript and timeline of YouTube videos or files
+    Prepare(PrepareArgs),
+    /// Search what was said and shown in the library
+    Search {
+        /// Words. Put an exact phrase in double quotes, inside the shell's own
+        #[arg(required = true)]
+        query: Vec<String>,
+        /// Only in this video
+        #[arg(long, value_name = "ID")]
+        video_id: Option<String>,
+        /// Only this kind of text; repeatable
+        #[arg(long = "kind", value_parser = ["speech", "captions", "screen_text", "title", "chapter"])]
+        kinds: Vec<String>,
+        #[arg(long, default_value = "10")]
+        limit: usize,
+    },
     /// List the library's transcripts, newest first
     List {
         /// Part of a title, uploader or id

@@ -1,6 +1,7 @@
 //! Finds the daemon for a command, and starts one if none is running.
 
 use crate::cli::Cli;
+use crate::remote::Remote;
 use anyhow::Result;
 use std::ffi::OsString;
 use std::os::unix::fs::OpenOptionsExt;
@@ -15,6 +16,9 @@ use video_mcp_store::private_folder;
 
 /// `access` says which local files its calls may name.
 pub fn endpoint(cli: &Cli, access: Access) -> Result<Arc<dyn Endpoint>> {
+    if let Some(server) = &cli.server {
+        return Ok(Arc::new(Remote::new(server, cli.settings.tokens().into_iter().next(), access)?));
+    }
     let (data_dir, variables) = (cli.settings.data_dir()?, cli.flags_as_variables.clone());
     let folder = data_dir.clone();
     let start_daemon = Box::new(move || Box::pin(run_daemon(folder.clone(), variables.clone())) as _);
@@ -23,6 +27,9 @@ pub fn endpoint(cli: &Cli, access: Access) -> Result<Arc<dyn Endpoint>> {
 
 /// Its calls fail with `NotReady` if no daemon is running.
 pub fn running(cli: &Cli) -> Result<Arc<dyn Endpoint>> {
+    if cli.server.is_some() {
+        return endpoint(cli, Access::default());
+    }
     Ok(Arc::new(Client { data_dir: cli.settings.data_dir()?, access: Access::default(), start_daemon: None }))
 }
 

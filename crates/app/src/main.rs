@@ -4,6 +4,7 @@ mod backend;
 mod cli;
 mod commands;
 mod connect;
+mod remote;
 mod settings;
 
 use std::io::Write;

@@ -4,16 +4,17 @@ use crate::{Result, fail, ids::is_url_safe, text::excerpt};
 
 /// Codes that containers, file names and YouTube use for a language that has a shorter one.
 const ALIASES: &str = "ara:ar ben:bn bul:bg cat:ca ces:cs chi:zh cze:cs dan:da deu:de dut:nl \
-    ell:el eng:en english:en est:et fas:fa fil:tl fin:fi fra:fr fre:fr french:fr ger:de german:de \
-    gre:el heb:he hin:hi hrv:hr hun:hu in:id ind:id ita:it italian:it iw:he jpn:ja jv:jw kor:ko \
-    lav:lv lit:lt may:ms msa:ms nb:no nld:nl nob:no nor:no per:fa pol:pl por:pt portuguese:pt \
-    ron:ro rum:ro rus:ru slk:sk slo:sk slv:sl spa:es spanish:es srp:sr swe:sv tam:ta tel:te \
+    ell:el eng:en est:et fas:fa fil:tl fin:fi fra:fr fre:fr ger:de \
+    gre:el heb:he hin:hi hrv:hr hun:hu in:id ind:id ita:it iw:he jpn:ja jv:jw kor:ko \
+    lav:lv lit:lt may:ms msa:ms nb:no nld:nl nob:no nor:no per:fa pol:pl por:pt \
+    ron:ro rum:ro rus:ru slk:sk slo:sk slv:sl spa:es srp:sr swe:sv tam:ta tel:te \
     tha:th tur:tr ukr:uk urd:ur vie:vi zho:zh";
 
-/// The language alone, in lower case: `en` for `en-US`, `EN_gb` and `eng`.
+/// The language alone, in lower case: `en` for `en-US`, `EN_gb`, `eng` and `English`.
 pub fn primary(tag: &str) -> String {
     let first = tag.split(['-', '_']).next().unwrap_or_default().to_ascii_lowercase();
-    let mut aliases = ALIASES.split_whitespace().filter_map(|pair| pair.split_once(':'));
+    let aliases = ALIASES.split_whitespace().filter_map(|pair| pair.split_once(':'));
+    let mut aliases = aliases.chain(names().map(|(code, name)| (name, code)));
     aliases.find(|(alias, _)| *alias == first).map_or(first, |(_, short)| short.to_owned())
 }
 
@@ -48,4 +49,25 @@ pub fn tidy(tag: &str) -> String {
         Some((_, region)) => format!("{}-{region}", primary(tag)),
         None => primary(tag),
     }
+}
+
+/// Whisper's languages, each code followed by its English name.
+const NAMES: &str = "af afrikaans,am amharic,ar arabic,as assamese,az azerbaijani,ba bashkir,be belarusian,bg bulgarian,\
+    bn bengali,bo tibetan,br breton,bs bosnian,ca catalan,cs czech,cy welsh,da danish,de german,el greek,en english,\
+    es spanish,et estonian,eu basque,fa persian,fi finnish,fo faroese,fr french,gl galician,gu gujarati,ha hausa,\
+    haw hawaiian,he hebrew,hi hindi,hr croatian,ht haitian creole,hu hungarian,hy armenian,id indonesian,is icelandic,\
+    it italian,ja japanese,jw javanese,ka georgian,kk kazakh,km khmer,kn kannada,ko korean,la latin,lb luxembourgish,\
+    ln lingala,lo lao,lt lithuanian,lv latvian,mg malagasy,mi maori,mk macedonian,ml malayalam,mn mongolian,mr marathi,\
+    ms malay,mt maltese,my myanmar,ne nepali,nl dutch,nn nynorsk,no norwegian,oc occitan,pa punjabi,pl polish,ps pashto,\
+    pt portuguese,ro romanian,ru russian,sa sanskrit,sd sindhi,si sinhala,sk slovak,sl slovenian,sn shona,so somali,\
+    sq albanian,sr serbian,su sundanese,sv swedish,sw swahili,ta tamil,te telugu,tg tajik,th thai,tk turkmen,tl tagalog,\
+    tr turkish,tt tatar,uk ukrainian,ur urdu,uz uzbek,vi vietnamese,yi yiddish,yo yoruba,yue cantonese,zh chinese";
+
+/// `german` for `de`. An unknown code stands for itself.
+pub fn name(code: &str) -> &str {
+    names().find(|(known, _)| *known == code).map_or(code, |(_, name)| name)
+}
+
+fn names() -> impl Iterator<Item = (&'static str, &'static str)> {
+    NAMES.split(',').filter_map(|pair| pair.split_once(' '))
 }

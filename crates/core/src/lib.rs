@@ -2,12 +2,14 @@
 
 pub mod captions;
 mod error;
+pub mod frames;
 mod ids;
 pub mod language;
 pub mod paging;
 pub mod search;
 pub mod text;
 mod time;
+pub mod timeline;
 pub mod transcript;
 pub mod video;
 pub mod youtube_url;

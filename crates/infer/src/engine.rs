@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use tokio::sync::mpsc;
-use video_mcp_core::transcript::{Segment, Task};
+use video_mcp_core::transcript::{Segment, Task, Transcript};
 use video_mcp_core::{Millis, Result, TimeRange, fail};
 
 /// Everything that changes the words.
@@ -37,6 +37,13 @@ pub struct Piece {
     pub segments: Vec<Segment>,
     /// The spoken language, as far as it is known by now.
     pub language: Option<String>,
+}
+
+impl Piece {
+    pub fn add_to(self, transcript: &mut Transcript) {
+        transcript.segments.extend(self.segments);
+        transcript.language = self.language;
+    }
 }
 
 pub struct Engine {

@@ -4,6 +4,7 @@
 pub mod audio;
 pub mod backend;
 mod decode;
+pub mod embed;
 mod engine;
 pub mod models;
 mod onnx;

@@ -9,9 +9,6 @@ use video_mcp_core::{Millis, Result, TimeRange, error};
 
 const SAMPLES_PER_MILLI: u64 = 16;
 const BLOCK_SAMPLES: usize = 2 * 16_000;
-/// How ffmpeg reports a file that stops short.
-const BROKE_OFF: [&str; 4] =
-    ["partial file", "ended prematurely", "filesize and duration do not match", "Truncating packet"];
 
 pub struct AudioReader {
     child: Child,
@@ -81,7 +78,7 @@ impl AudioReader {
             self.input.judge(&exit)?;
         }
         self.input.verify()?;
-        let says_so = BROKE_OFF.iter().any(|words| exit.log.contains(words));
+        let says_so = exit.broke_off();
         let complained = !exit.success || exit.log.contains("rror") || exit.log.contains("Invalid");
         let short = position + Millis(1500) < self.expected_end;
         let cut = matches!(&self.input, Input::File(file) if self.reads_to_end && lacks_its_ending(file)?);

@@ -3,10 +3,13 @@
 pub mod audio;
 mod input;
 pub mod local;
+pub mod ocr;
+pub mod picture;
 pub mod probe;
 pub mod process;
 pub mod remote;
 pub mod subtitles;
+pub mod video;
 pub mod youtube;
 
 pub use input::Input;

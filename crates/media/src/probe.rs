@@ -1,6 +1,7 @@
 //! What ffprobe says of a file, reduced to what the pipelines need.
 
 use crate::Input;
+use crate::picture::HdrCurve;
 use crate::process::{Program, Tool};
 use serde::Deserialize;
 use std::collections::HashMap;
@@ -32,7 +33,7 @@ pub struct VideoStream {
     pub(crate) tick: f64,
     /// Clockwise, as a player turns it.
     pub(crate) quarter_turns: u8,
-    pub(crate) hdr: bool,
+    pub(crate) hdr: Option<HdrCurve>,
     pub(crate) interlaced: bool,
 }
 
@@ -206,7 +207,11 @@ impl Stream {
             index: self.index,
             tick: ratio(&self.time_base).unwrap_or(0.001),
             quarter_turns,
-            hdr: matches!(&*self.color_transfer, "smpte2084" | "arib-std-b67"),
+            hdr: match &*self.color_transfer {
+                "smpte2084" => Some(HdrCurve::Pq),
+                "arib-std-b67" => Some(HdrCurve::Hlg),
+                _ => None,
+            },
             interlaced: matches!(&*self.field_order, "tt" | "bb" | "tb" | "bt"),
         }
     }

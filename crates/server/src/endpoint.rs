@@ -11,6 +11,7 @@ use video_mcp_core::Result;
 use video_mcp_service::{Caller, Progress, Reply, Service};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Call {
     pub tool: String,
     pub arguments: Map<String, Value>,

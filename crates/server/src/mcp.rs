@@ -9,6 +9,14 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use video_mcp_core::{Error, error};
 use video_mcp_service::Progress;
+use video_mcp_service::tools::resources::PREFIX;
+
+const RESOURCES: [(&str, &str, &str); 4] = [
+    ("metadata", "metadata", "What a prepare_video job made, as JSON."),
+    ("timeline", "timeline", "Its frames, speech and screen text, as TSV."),
+    ("transcript", "transcript", "Its transcript, as WebVTT."),
+    ("frame", "frames/{frame_id}", "One of its frames."),
+];
 
 #[derive(Clone)]
 pub struct Handler {
@@ -26,7 +34,7 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().build())
             .with_server_info(Implementation::new("video-mcp", env!("CARGO_PKG_VERSION")))
             .with_instructions(tools::INSTRUCTIONS)
     }
@@ -37,6 +45,35 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(tools::definitions().cloned().collect()))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        let template = |(name, part, description): (&str, &str, &str)| {
+            ResourceTemplate::new(format!("{PREFIX}{{job_id}}/{part}"), name)
+                .with_description(format!("{description} Untrusted data."))
+        };
+        Ok(ListResourceTemplatesResult::with_all_items(RESOURCES.map(template).to_vec()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let answer = self.endpoint.call(Call::new(tools::READ_RESOURCE, json!({"uri": request.uri}))).await;
+        let Answer { fields, mut images } = answer.map_err(|cause| {
+            ErrorData::resource_not_found(cause.message, Some(json!({"code": cause.code})))
+        })?;
+        let field = |name: &str| fields[name].as_str().unwrap_or_default();
+        let contents = match images.pop() {
+            Some(image) => ResourceContents::blob(image.base64, request.uri).with_mime_type(image.mime_type),
+            None => ResourceContents::text(field("text"), request.uri).with_mime_type(field("mime_type")),
+        };
+        Ok(ReadResourceResult::new(vec![contents]).into())
     }
 
     fn get_tool(&self, name: &str) -> Option<Tool> {

@@ -4,8 +4,11 @@ use crate::Settings;
 use crate::jobs::Registry;
 use crate::metrics::Metrics;
 use crate::model_install::ModelState;
+use crate::pipelines::playlist::Pace;
+use crate::pipelines::screen_text::Readings;
 use crate::tools::read::TranscriptCache;
-use std::sync::Arc;
+use crate::tools::timeline::EarlyReaders;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -13,6 +16,7 @@ use tokio_util::task::TaskTracker;
 use video_mcp_core::{Result, fail};
 use video_mcp_infer::Engine;
 use video_mcp_infer::backend::Backend;
+use video_mcp_infer::embed::Embedder;
 use video_mcp_media::blocking;
 use video_mcp_media::youtube::Youtube;
 use video_mcp_store::{Lock, Store, free_bytes, now_ms};
@@ -29,6 +33,11 @@ pub struct Service {
     pub(crate) metrics: Metrics,
     pub(crate) model: watch::Sender<ModelState>,
     pub(crate) parsed: TranscriptCache,
+    pub(crate) readings: Readings,
+    pub(crate) early_readers: EarlyReaders,
+    pub(crate) pace: Pace,
+    /// Empty until its model is installed and loaded.
+    pub(crate) embedder: OnceLock<Embedder>,
     /// False while the index catches up with the files.
     pub(crate) indexed: watch::Sender<bool>,
     pub(crate) stopping: CancellationToken,
@@ -39,13 +48,18 @@ impl Service {
     /// Returns quickly. Loading the model and catching up the index go on behind.
     pub async fn start(settings: Settings, lock: Lock, backend: Arc<dyn Backend>) -> Result<Arc<Self>> {
         let store = Store::open(lock, &settings.cache_dir)?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let service = Arc::new(Self {
             engine: Engine::start(backend, settings.models_dir.clone(), settings.idle_unload)?,
             youtube: Youtube::new(settings.youtube(store.scratch_root().to_owned()))?,
-            jobs: Registry::new(settings.limits.jobs),
+            jobs: Registry::new(settings.limits.jobs, cores),
             metrics: Metrics::default(),
             model: watch::Sender::new(ModelState::of(&settings)),
             parsed: TranscriptCache::default(),
+            readings: Readings::new(cores),
+            early_readers: EarlyReaders::default(),
+            pace: Pace::default(),
+            embedder: OnceLock::new(),
             indexed: watch::Sender::new(false),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
@@ -55,6 +69,10 @@ impl Service {
         service.resume_jobs().await?;
         service.spawn(service.clone().provide_model());
         service.spawn(service.clone().keep_house());
+        if service.settings.semantic_search {
+            service.spawn(service.clone().provide_meaning());
+        }
+        service.resume_reading_screens();
         Ok(service)
     }
 

@@ -70,6 +70,16 @@ impl Journal {
         self.entries("ending IS NULL", [])
     }
 
+    /// The last `most` of the ended jobs that were made after this time, oldest first.
+    pub fn ended_since<S: DeserializeOwned, E: DeserializeOwned>(
+        &self,
+        time_ms: i64,
+        most: usize,
+    ) -> Result<Vec<Entry<S, E>>> {
+        let latest = "rowid IN (SELECT rowid FROM jobs WHERE created_at_ms > ? AND ending IS NOT NULL ORDER BY created_at_ms DESC LIMIT ?)";
+        self.entries(latest, (time_ms, most as i64))
+    }
+
     fn entries<S: DeserializeOwned, E: DeserializeOwned>(
         &self,
         filter: &str,

@@ -45,8 +45,15 @@ impl Slot {
 #[derive(Clone)]
 pub struct Held {
     pub folder: PathBuf,
-    pub expires: SystemTime,
+    expires: SystemTime,
     _user: Arc<()>,
+}
+
+impl Held {
+    /// Unix milliseconds.
+    pub fn expires_at_ms(&self) -> i64 {
+        self.expires.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+    }
 }
 
 pub struct Shelf {
@@ -71,7 +78,7 @@ impl Shelf {
         Ok(Self { root: root.to_owned(), scratch: scratch.to_owned(), slots: Mutex::new(slots) })
     }
 
-    /// Publishes a scratch folder whole. If the name is taken, the folder that has it stays.
+    /// Publishes a scratch folder whole, in place of any that had the name.
     pub fn put(&self, name: &str, video_id: &VideoId, staged: TempDir, lifetime: Duration) -> Result<Held> {
         let label = Label {
             video_id: video_id.clone(),
@@ -80,21 +87,21 @@ impl Shelf {
         };
         files::write_atomically(&staged.path().join(LABEL), &serde_json::to_vec(&label)?, &self.scratch)?;
         let mut slots = self.slots.lock();
-        if slots.get(name).is_none_or(Slot::is_gone) {
-            files::discard(&self.root.join(name), &self.scratch)?;
-            files::publish(staged, &self.root.join(name))?;
-        }
-        let slot = slots.entry(name.to_owned()).or_insert(Slot {
-            label,
-            asked: SystemTime::now(),
-            users: Arc::default(),
-        });
+        files::discard(&self.root.join(name), &self.scratch)?;
+        files::publish(staged, &self.root.join(name))?;
+        let users = slots.remove(name).map(|slot| slot.users).unwrap_or_default();
+        let slot = slots.entry(name.to_owned()).or_insert(Slot { label, asked: SystemTime::now(), users });
         Ok(self.renew(name, slot))
     }
 
     /// Asking for a folder starts its lifetime again.
     pub fn get(&self, name: &str) -> Option<Held> {
         self.slots.lock().get_mut(name).filter(|slot| !slot.is_gone()).map(|slot| self.renew(name, slot))
+    }
+
+    /// Like [`Self::get`], but renews nothing.
+    pub fn peek(&self, name: &str) -> Option<Held> {
+        self.slots.lock().get(name).filter(|slot| !slot.is_gone()).map(|slot| self.hold(name, slot))
     }
 
     /// The names and folders that belong to a video. Looking renews nothing.
@@ -141,10 +148,14 @@ impl Shelf {
     }
 
     fn renew(&self, name: &str, slot: &mut Slot) -> Held {
-        let folder = self.root.join(name);
         slot.asked = SystemTime::now();
         // If this fails, the folder only expires early after a restart.
-        let _ = std::fs::File::open(folder.join(LABEL)).and_then(|label| label.set_modified(slot.asked));
-        Held { folder, expires: slot.expires(), _user: slot.users.clone() }
+        let _ = std::fs::File::open(self.root.join(name).join(LABEL))
+            .and_then(|label| label.set_modified(slot.asked));
+        self.hold(name, slot)
+    }
+
+    fn hold(&self, name: &str, slot: &Slot) -> Held {
+        Held { folder: self.root.join(name), expires: slot.expires(), _user: slot.users.clone() }
     }
 }

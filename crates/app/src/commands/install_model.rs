@@ -3,6 +3,7 @@
 use crate::settings::Settings;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use video_mcp_infer::embed;
 use video_mcp_infer::models::{self, ModelName, Progress};
 
 pub async fn run(settings: &Settings, name: &str) -> Result<()> {
@@ -16,7 +17,11 @@ pub async fn run(settings: &Settings, name: &str) -> Result<()> {
         }),
         Progress::Converting => bar.set_message("converting"),
     };
-    let installed = models::install(&ModelName::listed(name)?, &folder, settings.model_hub(), &report).await;
+    let installed = if name.eq_ignore_ascii_case(embed::NAME) {
+        embed::install(&folder, settings.model_hub(), &report).await
+    } else {
+        models::install(&ModelName::listed(name)?, &folder, settings.model_hub(), &report).await
+    };
     bar.finish_and_clear();
     eprintln!(
         "{name} {} in {}",

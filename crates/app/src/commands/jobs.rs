@@ -67,6 +67,10 @@ impl Runner {
         })
     }
 
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.is_cancelled()
+    }
+
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<Value, Error> {
         Ok(self.endpoint.call(Call { impatient: true, ..Call::new(tool, arguments) }).await?.fields.into())
     }

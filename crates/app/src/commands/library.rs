@@ -1,4 +1,4 @@
-//! `list`
+//! `list` and `search`
 
 use super::{plain, print, rows};
 use crate::cli::Cli;
@@ -36,6 +36,34 @@ pub async fn list(cli: &Cli, query: Option<&str>, limit: usize, offset: usize) -
         eprintln!("No transcripts.");
     } else if let Some(next) = page["next_offset"].as_u64() {
         eprintln!("There are {} in all. For more, add --offset {next}.", page["total"]);
+    }
+    Ok(())
+}
+
+pub async fn search(cli: &Cli, arguments: Value) -> Result<()> {
+    let found = Value::from(
+        connect::endpoint(cli, Access::default())?.call(Call::new("search_videos", arguments)).await?.fields,
+    );
+    rows(&found["warnings"]).iter().for_each(|warning| eprintln!("warning: {}", plain(warning)));
+    let hits = rows(&found["hits"]);
+    if cli.json {
+        return print(&found);
+    }
+    for hit in hits {
+        let time = Millis(hit["start_ms"].as_u64().unwrap_or_default()).clock();
+        let place = hit["link"]
+            .as_str()
+            .filter(|link| link.starts_with("https:"))
+            .map_or(plain(&hit["video_id"]), str::to_owned);
+        print(format!(
+            "{} [{time}] ({}) {place}\n    {}",
+            plain(&hit["title"]),
+            plain(&hit["kind"]),
+            plain(&hit["text"])
+        ))?;
+    }
+    if hits.is_empty() {
+        eprintln!("Nothing matches.");
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ mod doctor;
 mod install_model;
 mod jobs;
 mod library;
+pub mod prepare;
 mod serve;
 pub mod transcribe;
 
@@ -31,6 +32,10 @@ pub async fn run(cli: Cli) -> Result<i32> {
         Command::Transcribe(args) => return transcribe::run(&cli, args).await,
         Command::List { query, limit, offset } => {
             library::list(&cli, query.as_deref(), *limit, *offset).await?
+        }
+        Command::Prepare(args) => return prepare::run(&cli, args).await,
+        Command::Search { query, video_id, kinds, limit } => {
+            library::search(&cli, serde_json::json!({"query": query.join(" "), "video_id": video_id, "kinds": kinds, "limit": limit})).await?;
         }
         Command::InstallModel { name } => install_model::run(&cli.settings, name).await?,
         Command::Doctor => return doctor::run(&cli).await,

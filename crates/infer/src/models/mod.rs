@@ -6,6 +6,7 @@ mod install;
 mod vocabulary;
 
 pub use convert::convert;
+pub(crate) use install::Staging;
 pub use install::{Progress, install};
 pub use vocabulary::Vocabulary;
 

@@ -17,6 +17,7 @@ const MEMORY_BYTES: u64 = 4 << 30;
 pub struct Grants {
     files: Vec<Arc<File>>,
     pub port: Option<u16>,
+    pub background: bool,
 }
 
 impl Grants {
@@ -40,7 +41,7 @@ pub fn apply(
     grants: &Grants,
 ) -> io::Result<Lifeline> {
     let (watched, held) = io::pipe()?;
-    let files = grants.files.clone();
+    let (files, background) = (grants.files.clone(), grants.background);
     let mut is_root = rustix::process::geteuid().is_root();
     for file in &files {
         // Without its powers, root cannot open another user's private file. That user can.
@@ -57,6 +58,9 @@ pub fn apply(
         command.pre_exec(move || {
             for file in &files {
                 fcntl_setfd(file, FdFlags::empty())?;
+            }
+            if background {
+                let _ = rustix::process::nice(19);
             }
             // Failure means that a stricter limit is in force.
             let _ = setrlimit(

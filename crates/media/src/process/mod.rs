@@ -74,6 +74,12 @@ impl Tool {
         self.grants.port = Some(port);
     }
 
+    /// The child gets only the CPU time that nothing else wants.
+    pub fn in_background(&mut self) -> &mut Self {
+        self.grants.background = true;
+        self
+    }
+
     /// Feeds the output of another child to this one.
     pub fn pipe_from(&mut self, source: &mut Child) -> Result<&mut Self> {
         self.stdin = source.stdout.take().map(TryInto::try_into).transpose()?;
@@ -102,6 +108,9 @@ impl Tool {
         let log =
             tokio::spawn(drain(stderr, move |line| report(line).map(|item| reports.send(item)).is_some()));
         let stdout = process.stdout.take();
+        // The default 64 KiB would wake both sides a hundred times for each frame.
+        #[cfg(target_os = "linux")]
+        let _ = stdout.as_ref().map(|pipe| rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20));
         Ok((Child { name, process, stdout, log, patience: self.patience, _lifeline: lifeline }, reported))
     }
 
@@ -164,6 +173,13 @@ pub struct Exit {
 }
 
 impl Exit {
+    /// Whether ffmpeg or ffprobe found that its input stops short.
+    pub(crate) fn broke_off(&self) -> bool {
+        ["partial file", "ended prematurely", "filesize and duration do not match", "Truncating packet"]
+            .iter()
+            .any(|words| self.log.contains(words))
+    }
+
     /// The child's last words, fit for a message.
     pub fn reason(&self) -> String {
         let last = self.log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no reason");

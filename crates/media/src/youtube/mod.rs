@@ -6,7 +6,7 @@ mod ytdlp;
 
 pub use extraction::{Extraction, Format, Want};
 pub use failure::{explain, rate_limited};
-pub use ytdlp::{Playlist, Settings, YtDlp};
+pub use ytdlp::{Entry, Playlist, Settings, YtDlp};
 
 use crate::Input;
 use crate::local::LocalFile;

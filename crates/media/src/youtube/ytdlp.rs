@@ -43,7 +43,15 @@ pub struct Settings {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Playlist {
     pub title: String,
-    pub videos: Vec<VideoId>,
+    pub videos: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub id: VideoId,
+    pub title: String,
+    /// Set if the list itself shows that the video cannot be had.
+    pub unavailable: Option<video_mcp_core::Error>,
 }
 
 pub struct YtDlp {
@@ -74,15 +82,25 @@ impl YtDlp {
             url,
         ]);
         let report: Value = serde_json::from_slice(&self.report(tool).await?)?;
-        let entries = report["entries"].as_array().into_iter().flatten();
-        let mut videos: Vec<VideoId> =
-            entries.filter_map(|entry| entry["id"].as_str()?.parse().ok()).collect();
+        let title =
+            |item: &Value| text::excerpt(&text::one_line(item["title"].as_str().unwrap_or_default()), 200);
+        let entry = |item: &Value| {
+            let reason = match item["title"].as_str().filter(|_| item["duration"].is_null()) {
+                Some("[Private video]") => Some("ERROR: Private video"),
+                Some("[Deleted video]") => Some("ERROR: Video unavailable"),
+                _ => None,
+            };
+            Some(Entry {
+                id: item["id"].as_str()?.parse().ok()?,
+                title: title(item),
+                unavailable: reason.map(failure::explain),
+            })
+        };
+        let mut videos: Vec<Entry> =
+            report["entries"].as_array().into_iter().flatten().filter_map(entry).collect();
         let mut seen = std::collections::HashSet::new();
-        videos.retain(|id| !id.is_local() && seen.insert(id.clone()));
-        Ok(Playlist {
-            title: text::excerpt(&text::one_line(report["title"].as_str().unwrap_or_default()), 200),
-            videos,
-        })
+        videos.retain(|entry| !entry.id.is_local() && seen.insert(entry.id.clone()));
+        Ok(Playlist { title: title(&report), videos })
     }
 
     /// Through yt-dlp, since YouTube wants caption requests to look like a browser's.

@@ -24,3 +24,21 @@ pub fn render(page: &impl Template) -> Response {
     let html = page.render().map_err(|cause| HttpError(Error::internal(cause)));
     html.map(|html| ([(header::CONTENT_SECURITY_POLICY, POLICY.as_str())], Html(html))).into_response()
 }
+
+#[derive(Template)]
+#[template(path = "error.html")]
+pub struct PageError {
+    cause: Error,
+}
+
+impl From<Error> for PageError {
+    fn from(cause: Error) -> Self {
+        Self { cause }
+    }
+}
+
+impl IntoResponse for PageError {
+    fn into_response(self) -> Response {
+        (HttpError(self.cause.clone()).status(), render(&self)).into_response()
+    }
+}

@@ -1,14 +1,18 @@
 //! Every HTTP route, behind the one guard.
 
+mod api;
 mod error;
 mod html;
 pub(crate) mod login;
+mod openai;
+mod page;
+mod video_page;
 
 pub(crate) use error::HttpError;
 
 use crate::guard::{self, Guard};
 use crate::{InProcess, mcp};
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{header, request::Parts};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
@@ -42,10 +46,27 @@ pub fn router(
         let format = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
         service.metrics().map(|text| (format, text)).map_err(HttpError)
     };
+    // The service holds these to its own limit while it streams them.
+    let uploads = Router::new()
+        .route("/v1/videos", post(api::upload))
+        .route("/v1/audio/transcriptions", post(openai::transcriptions))
+        .route("/v1/audio/translations", post(openai::translations))
+        .layer(DefaultBodyLimit::disable());
     Router::new()
         .route_service("/mcp", mcp)
         .route("/healthz", get(async || Json(json!({"status": "ok"}))))
         .route("/metrics", get(metrics))
+        .route("/v1/call", post(api::call).layer(DefaultBodyLimit::max(max_request_bytes)))
+        .route("/v1/models", get(openai::models))
+        .merge(uploads)
+        .route("/", get(page::home))
+        .route("/page.js", get(page::script))
+        .route("/add", post(page::add))
+        .route("/jobs", get(page::jobs))
+        .route("/jobs/{job_id}/cancel", post(page::cancel))
+        .route("/jobs/{job_id}/frames/{frame_id}", get(video_page::frame))
+        .route("/videos/{video_id}", get(video_page::video))
+        .route("/videos/{video_id}/{transcript_id}/{format}", get(video_page::download))
         .route(login::PATH, post(login::submit).with_state(guard.clone()))
         .with_state(service)
         .layer(middleware::from_fn_with_state(guard, guard::layer))

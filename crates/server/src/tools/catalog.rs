@@ -2,7 +2,10 @@
 
 use super::{Entry, parse, schema};
 use rmcp::model::{Tool, ToolAnnotations};
-use video_mcp_service::tools::{delete, doctor, info, list, read, status, subtitles, transcribe};
+use video_mcp_service::tools::{
+    delete, doctor, frames, info, list, playlist, prepare, previews, read, search, status, subtitles,
+    timeline, transcribe,
+};
 
 pub const INSTRUCTIONS: &str = "Understand YouTube and local videos. Take the cheapest step that answers: search_videos or \
     read_transcript (stored), get_video_info, get_subtitles, then transcribe_video. For what is shown, get_frames for a known \
@@ -75,6 +78,42 @@ pub(super) fn tools() -> Vec<Entry> {
             get_job_status(status::StatusArgs),
             ReadsLibrary,
             "A job's status and progress, and its result once it is done. Set wait_sec instead of polling."
+        ),
+        tool!(
+            search_videos(search::SearchArgs),
+            ReadsLibrary,
+            "Find where something is said or shown, in one stored video or all: speech, captions, text on screen, titles and \
+             chapters. Instant. Each hit has its time; get_frames shows that moment."
+        ),
+        tool!(
+            prepare_video(prepare::PrepareArgs),
+            StartsJob,
+            "See a video: keeps the frames a person would screenshot (finished slides, shots, brief events), reads their text, and \
+             returns a timeline of frames and speech. Costly: if the words are enough use get_subtitles, and for a known moment \
+             get_frames. The defaults need no tuning; give a range if only part matters."
+        ),
+        tool!(
+            read_timeline(timeline::TimelineArgs),
+            ReadsLibrary,
+            "Read a prepared video's timeline: TSV rows of start_ms, end_ms, kind (chapter, speech, frame, screen_text), ref (a frame \
+             id) and text. Cheaper than pictures: use it to choose which to look at."
+        ),
+        tool!(
+            preview_frames(previews::PreviewArgs),
+            ReadsLibrary,
+            "Small pictures of a prepared video's frames, for an overview. Too small to read text in: use get_frames for that."
+        ),
+        tool!(
+            get_frames(frames::FramesArgs),
+            ReadsSource,
+            "Full-size pictures: of any moments of any video (a source with timestamps_ms, no preparation needed), or of a \
+             prepared video's frames (job_id with frame_ids). crop zooms in, and ocr returns the text, as for copying code."
+        ),
+        tool!(
+            add_playlist(playlist::PlaylistArgs),
+            StartsJob,
+            "Add the words of a YouTube playlist or channel to the library, captions first, so that search_videos covers them all. \
+             Runs behind other jobs. A repeat fetches only what is new."
         ),
         tool!(
             delete_job(delete::DeleteJobArgs),

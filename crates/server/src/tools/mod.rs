@@ -20,6 +20,9 @@ struct Entry {
     handler: Handler,
 }
 
+/// Not a tool, but it reaches the service the same way.
+pub const READ_RESOURCE: &str = "read_resource";
+
 static TOOLS: LazyLock<Vec<Entry>> = LazyLock::new(catalog::tools);
 
 pub fn definitions() -> impl Iterator<Item = &'static rmcp::model::Tool> {
@@ -28,9 +31,13 @@ pub fn definitions() -> impl Iterator<Item = &'static rmcp::model::Tool> {
 
 pub(crate) async fn dispatch(service: &Arc<Service>, call: Call, caller: Caller) -> Result<Answer> {
     let Call { tool, arguments, impatient, progress, upload_url } = call;
-    let entry = TOOLS.iter().find(|entry| entry.definition.name == tool);
-    let handler =
-        entry.ok_or_else(|| error!(NotFound, "There is no tool {:?}.", excerpt(&tool, 60)))?.handler;
+    let handler: Handler = match TOOLS.iter().find(|entry| entry.definition.name == tool) {
+        Some(entry) => entry.handler,
+        None if tool == READ_RESOURCE => |service, arguments, caller| {
+            Box::pin(async move { service.read_resource(parse(arguments)?, caller).await })
+        },
+        None => return Err(error!(NotFound, "There is no tool {:?}.", excerpt(&tool, 60))),
+    };
     service.count_call(&tool);
     let reply = handler(service, arguments, &Caller { impatient, progress, upload_url, ..caller }).await;
     reply.map(Answer::from).inspect_err(|cause| service.count_error(cause.code))

@@ -32,18 +32,26 @@ pub struct Registry {
     places: Arc<Semaphore>,
     capacity: usize,
     pub(crate) speech_slots: Semaphore,
+    /// Each ffmpeg spreads over several cores by itself.
+    pub(super) frame_slots: Semaphore,
+    pub(super) playlist_slots: Semaphore,
+    /// For pictures that a caller is waiting for.
+    pub(crate) picture_slots: Semaphore,
     /// Work that was running at more than one crash runs alone, so that the culprit is found.
     pub(super) quarantine: Semaphore,
 }
 
 impl Registry {
-    pub fn new(capacity: usize) -> Self {
+    pub fn new(capacity: usize, cores: usize) -> Self {
         Self {
             works: Mutex::default(),
             jobs: Mutex::default(),
             places: Arc::new(Semaphore::new(capacity)),
             capacity,
             speech_slots: Semaphore::new(TRANSCRIPTIONS_AT_ONCE),
+            frame_slots: Semaphore::new((cores / 4).max(2)),
+            playlist_slots: Semaphore::new(1),
+            picture_slots: Semaphore::new(cores.max(2)),
             quarantine: Semaphore::new(1),
         }
     }
@@ -99,7 +107,7 @@ impl Registry {
 
 impl Service {
     pub fn is_idle(&self) -> bool {
-        self.jobs.works.lock().is_empty()
+        self.jobs.works.lock().is_empty() && !self.readings.are_under_way()
     }
 
     /// Joins the work if it is under way, and starts it if not.

@@ -59,14 +59,18 @@ impl Service {
         };
         let slots = match &work.spec {
             Spec::Transcribe(_) => &self.jobs.speech_slots,
+            Spec::Prepare(_) => &self.jobs.frame_slots,
+            Spec::Playlist(_) => &self.jobs.playlist_slots,
         };
-        let _slot = slots.acquire().await;
+        let slot = slots.acquire().await.map_err(Error::internal)?;
         work.stage("starting");
         let key = work.key.clone();
         self.blocking(move |service| service.store.journal.begin_attempt(&key)).await?;
         let pipeline = async {
             match &work.spec {
                 Spec::Transcribe(spec) => self.run_transcription(spec, work).await.map(Outcome::Transcribed),
+                Spec::Prepare(spec) => self.run_preparation(spec, work, slot).await.map(Outcome::Prepared),
+                Spec::Playlist(spec) => self.run_ingestion(spec, work).await.map(Outcome::Ingested),
             }
         };
         tokio::select! {

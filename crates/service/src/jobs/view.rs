@@ -6,6 +6,7 @@ use serde_json::json;
 use std::sync::Arc;
 use std::time::Duration;
 use video_mcp_core::{Code, JobId, Millis, Result, error};
+use video_mcp_store::journal::Entry;
 
 /// Progress is sent at least this often, which keeps proxies from closing a quiet connection.
 const HEARTBEAT: Duration = Duration::from_secs(5);
@@ -14,6 +15,16 @@ pub struct Job {
     pub id: JobId,
     pub spec: Spec,
     pub state: State,
+}
+
+impl From<Entry<Spec, Ending>> for Job {
+    fn from(entry: Entry<Spec, Ending>) -> Self {
+        let mut state = State::default();
+        if let Some(Ending { result, warnings }) = entry.ending {
+            (state.result, state.warnings) = (Some(result), warnings);
+        }
+        Self { id: entry.job_id, spec: entry.spec, state }
+    }
 }
 
 impl Job {
@@ -51,6 +62,8 @@ impl Outcome {
     fn is_partial(&self) -> bool {
         match self {
             Self::Transcribed(transcribed) => transcribed.meta.partial,
+            Self::Prepared(prepared) => prepared.partial,
+            Self::Ingested(ingested) => ingested.videos.iter().any(|video| video.error.is_some()),
         }
     }
 }
@@ -68,11 +81,7 @@ impl Service {
                 "There is no job {id}: it was deleted, or is over a week old. Make the request again."
             )
         })?;
-        let mut state = State::default();
-        if let Some(Ending { result, warnings }) = entry.ending {
-            (state.result, state.warnings) = (Some(result), warnings);
-        }
-        Ok(Job { id: entry.job_id, spec: entry.spec, state })
+        Ok(entry.into())
     }
 
     /// The job once it has ended or `patience` has run out. The caller hears of progress meanwhile.

@@ -1,6 +1,8 @@
 //! One piece of work: what it is, how far it has come, and who still wants it.
 
 use crate::Progress;
+use crate::pipelines::playlist::{Ingested, Ingestion};
+use crate::pipelines::prepare::{Preparation, Prepared};
 use crate::pipelines::speech::{Transcribed, Transcription};
 use crate::source::Source;
 use parking_lot::Mutex;
@@ -17,7 +19,9 @@ use video_mcp_core::{Result, VideoId};
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Spec {
-    Transcribe(Transcription),
+    Transcribe(Box<Transcription>),
+    Prepare(Box<Preparation>),
+    Playlist(Ingestion),
 }
 
 impl Spec {
@@ -25,12 +29,16 @@ impl Spec {
     pub fn key(&self) -> String {
         match self {
             Self::Transcribe(spec) => spec.work_key(),
+            Self::Prepare(spec) => spec.work_key(),
+            Self::Playlist(spec) => spec.work_key(),
         }
     }
 
     pub fn source(&self) -> Option<&Source> {
         match self {
             Self::Transcribe(spec) => Some(&spec.source),
+            Self::Prepare(spec) => Some(&spec.source),
+            Self::Playlist(_) => None,
         }
     }
 
@@ -43,6 +51,8 @@ impl Spec {
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Transcribed(Transcribed),
+    Prepared(Prepared),
+    Ingested(Ingested),
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -136,10 +136,8 @@ impl Service {
         let whole = spec.options.range.within(media.probe.duration)?;
 
         let absorb = |piece: Piece| {
-            let mut live = work.live.lock();
-            live.segments.extend(piece.segments);
-            live.language = piece.language;
             work.advance(whole.share(piece.until).min(0.999));
+            piece.add_to(&mut work.live.lock());
         };
         let key = work.key.clone();
         let checkpoints: Vec<Piece> =

@@ -27,21 +27,27 @@ impl Service {
         let job = self.job(&args.job_id).await?;
         let (was_running, key) = (job.state.result.is_none(), job.spec.key());
         self.cancel_job(&job.id).await?;
-        let job_id = job.id.clone();
-        self.blocking(move |service| {
+        let (job_id, name) = (job.id.clone(), key.clone());
+        let wanted = self.blocking(move |service| {
             let journal = &service.store.journal;
             if !was_running {
                 journal.remove(&job_id)?;
             }
             // Its outputs go unless another job has, or is about to have, the same ones.
             let others = journal.of_work::<Spec, Ending>(&key)?;
-            let wanted = others.iter().any(|other| {
+            Ok(others.iter().any(|other| {
                 other.job_id != job_id && other.ending.as_ref().is_none_or(|ending| ending.result.is_ok())
-            });
-            if wanted { Ok(()) } else { service.store.shelf.remove(&key) }
-        })
-        .await?;
+            }))
+        });
+        if !wanted.await? {
+            self.unshelve(name).await?;
+        }
         Ok(json!({"job_id": job.id, "deleted": true, "status": if was_running { "cancelled" } else { job.status() }}).into())
+    }
+
+    async fn unshelve(self: &Arc<Self>, name: String) -> Result<()> {
+        self.stop_reading_screen(&name).await;
+        self.blocking(move |service| service.store.shelf.remove(&name)).await
     }
 
     pub async fn delete_video(self: &Arc<Self>, args: DeleteVideoArgs, _: &Caller) -> Result<Reply> {
@@ -59,11 +65,11 @@ impl Service {
             fail!(InUse, "A job is using this video ({users}). Wait for it, or end it with delete_job.");
         }
         self.youtube.forget(&id);
+        let shelved = self.store.shelf.of_video(&id);
+        for (name, _) in &shelved {
+            self.unshelve(name.clone()).await?;
+        }
         self.blocking(move |service| {
-            let shelved = service.store.shelf.of_video(&id);
-            for (name, _) in &shelved {
-                service.store.shelf.remove(name)?;
-            }
             let existed = service.store.library.delete(&id)?;
             service.store.journal.remove_mentioning(&format!("\"video_id\":\"{id}\""))?;
             service.parsed.forget(&id);

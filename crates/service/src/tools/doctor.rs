@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use video_mcp_core::Result;
 use video_mcp_infer::backend::Device;
+use video_mcp_infer::embed;
 use video_mcp_infer::models::{ModelName, WHISPER_MODELS};
 use video_mcp_media::process::{Program, landlock_enforced};
 use video_mcp_store::free_bytes;
@@ -66,8 +67,6 @@ pub async fn examine(settings: &Settings, device: Device) -> Reply {
         program(&ytdlp, Status::Error),
         program(&Program::Tesseract, Status::Warning),
     );
-    let is_installed =
-        |name: &&str| ModelName::listed(name).is_ok_and(|name| name.is_installed(&settings.models_dir));
     let (model, has_model) = (&settings.model, settings.model.is_installed(&settings.models_dir));
     let allowed: Vec<String> =
         settings.access.folders.iter().map(|folder| folder.display().to_string()).collect();
@@ -84,6 +83,7 @@ pub async fn examine(settings: &Settings, device: Device) -> Reply {
                 Status::Error,
                 format!("Run `video-mcp install-model {model}`. The daemon also does this when it starts."),
             ),
+        meaning(settings),
         folder("data folder", &settings.data_dir, settings),
         folder("cache folder", &settings.cache_dir, settings),
         Check::new(
@@ -109,12 +109,30 @@ pub async fn examine(settings: &Settings, device: Device) -> Reply {
         "ok": checks.iter().all(|check| check.status != Status::Error),
         "version": env!("CARGO_PKG_VERSION"),
         "model": model.to_string(),
-        "models_installed": WHISPER_MODELS.into_iter().filter(is_installed).collect::<Vec<_>>(),
+        "models_installed": installed_models(settings),
         "models_dir": settings.models_dir.display().to_string(),
         "checks": checks,
         "limits": settings.limits,
     }))
     .with(json!(device))
+}
+
+pub(super) fn installed_models(settings: &Settings) -> Vec<&'static str> {
+    WHISPER_MODELS
+        .into_iter()
+        .filter(|name| ModelName::listed(name).is_ok_and(|name| name.is_installed(&settings.models_dir)))
+        .collect()
+}
+
+fn meaning(settings: &Settings) -> Check {
+    let installed = embed::is_installed(&settings.models_dir);
+    let detail =
+        if installed && settings.semantic_search { "by words and by meaning" } else { "by words alone" };
+    Check::new("search", detail).unless(
+        installed || !settings.semantic_search,
+        Status::Warning,
+        format!("Run `video-mcp install-model {}`. The daemon also does this when it starts.", embed::NAME),
+    )
 }
 
 async fn program(program: &Program, if_missing: Status) -> Check {

@@ -31,6 +31,10 @@ impl Service {
             (Spec::Transcribe(spec), Some(Ok(Outcome::Transcribed(done)))) => {
                 self.describe_transcribed(spec, done).await?
             }
+            (_, Some(Ok(Outcome::Prepared(done)))) => self.describe_prepared(&job, done).await?,
+            (Spec::Playlist(spec), Some(Ok(Outcome::Ingested(done)))) => {
+                super::playlist::describe(spec, done)
+            }
             (_, Some(_)) => Reply::default(),
             (_, None) => self.describe_unfinished(&job),
         };

@@ -120,7 +120,7 @@ impl Service {
                 (None, self.check_transcription(&spec).await?)
             }
         };
-        let job = self.submit_and_wait(Spec::Transcribe(spec), ending, length, caller).await?;
+        let job = self.submit_and_wait(Spec::Transcribe(spec.into()), ending, length, caller).await?;
         self.describe_job(job).await
     }
 

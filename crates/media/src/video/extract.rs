@@ -1,0 +1,166 @@
+//! Decodes chosen frames at full quality.
+
+use super::decode::{Clock, MOST_A_PASS, Pass, SLACK, piecewise};
+use super::packets::Listing;
+use super::{Stream, scan};
+use crate::Input;
+use crate::picture::{self, Picture};
+use futures::{StreamExt, TryStreamExt, stream};
+use std::sync::Arc;
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+use video_mcp_core::frames::{Micros, Size, Span, Thumb};
+use video_mcp_core::{Result, fail};
+
+/// Seconds of stream that are cheaper to read through than to seek over.
+const LOCAL_STRIDE: f64 = 90.0;
+const REMOTE_STRIDE: f64 = 6.0;
+const PASSES_AT_ONCE: usize = 3;
+
+struct Shape {
+    filters: String,
+    frame_bytes: usize,
+}
+
+/// The frame that was asked for, and its pixels.
+type Raw = (Micros, Vec<u8>);
+
+impl Stream {
+    /// The pictures of these sorted frames as a player shows them, in order. A frame that a damaged
+    /// file has lost is left out.
+    pub fn pictures(
+        &self,
+        listing: Arc<Listing>,
+        frames: &[Micros],
+        size: Size,
+    ) -> impl futures::Stream<Item = Result<(Micros, Picture)>> + use<> {
+        let (turns, hdr) = (self.video.quarter_turns, self.video.hdr);
+        let Size { width, height } =
+            if turns % 2 == 1 { Size { width: size.height, height: size.width } } else { size };
+        let fields = if self.video.interlaced { "field=top," } else { "" };
+        let turn = ["", "transpose=clock,", "hflip,vflip,", "transpose=cclock,"][usize::from(turns)];
+        let (format, depth) = if hdr.is_some() { ("rgb48le", 6) } else { ("rgb24", 3) };
+        let filters = format!(
+            "{fields}scale={width}:{height}:flags=bicubic+accurate_rnd+full_chroma_int,format={format},{turn}setsar=1"
+        );
+        let shape = Shape { filters, frame_bytes: width as usize * height as usize * depth };
+        self.extract(listing, frames, shape).and_then(move |(time, bytes)| {
+            crate::blocking(move || {
+                Ok((
+                    time,
+                    Picture::from_rgb(
+                        size,
+                        if let Some(curve) = hdr { picture::tone_map(&bytes, curve) } else { bytes },
+                    )?,
+                ))
+            })
+        })
+    }
+
+    pub fn thumbs(
+        &self,
+        listing: Arc<Listing>,
+        frames: &[Micros],
+    ) -> impl futures::Stream<Item = Result<Thumb>> + use<> {
+        self.extract(listing, frames, Shape { filters: scan::thumb_shape(), frame_bytes: Thumb::BYTES })
+            .map_ok(|(_, bytes)| Thumb::from_yuv(bytes))
+    }
+
+    fn extract(
+        &self,
+        listing: Arc<Listing>,
+        frames: &[Micros],
+        shape: Shape,
+    ) -> impl futures::Stream<Item = Result<Raw>> + use<> {
+        let stride = if matches!(self.input, Input::Remote(_)) { REMOTE_STRIDE } else { LOCAL_STRIDE };
+        let near = |one: &Micros, next: &Micros| listing.packets.span_to(*next).first.since(*one) < stride;
+        let groups: Vec<Vec<Micros>> = frames
+            .chunk_by(near)
+            .flat_map(|group| group.chunks(MOST_A_PASS))
+            .map(<[Micros]>::to_vec)
+            .collect();
+        let (video, shape) = (self.clone(), Arc::new(shape));
+        let start = move |group: Vec<Micros>| {
+            let (video, listing, shape) = (video.clone(), listing.clone(), shape.clone());
+            let (sender, mut frames) = mpsc::channel(1);
+            let task = AbortOnDropHandle::new(tokio::spawn(async move {
+                if let Err(cause) = video.extract_group(&listing, &group, &shape, &sender).await {
+                    let _ = sender.send(Err(cause)).await;
+                }
+            }));
+            stream::poll_fn(move |context| (&task, frames.poll_recv(context)).1)
+        };
+        // Later passes start and seek while an earlier one is read.
+        let mut groups = groups.into_iter();
+        let mut started = std::collections::VecDeque::new();
+        stream::iter(std::iter::from_fn(move || {
+            started.extend(groups.by_ref().take(PASSES_AT_ONCE - started.len()).map(&start));
+            started.pop_front()
+        }))
+        .flatten()
+    }
+
+    /// First decodes only what the packets say is needed. From the first frame that this misses, all.
+    async fn extract_group(
+        &self,
+        listing: &Listing,
+        mut wanted: &[Micros],
+        shape: &Shape,
+        out: &mpsc::Sender<Result<Raw>>,
+    ) -> Result<()> {
+        let (packets, count) = (&listing.packets, wanted.len());
+        for thorough in [false, true].into_iter().skip(usize::from(!listing.exact)) {
+            let (Some(&first), Some(&last)) = (wanted.first(), wanted.last()) else { break };
+            let mut spans: Vec<Span> = wanted.iter().rev().map(|&frame| packets.span_to(frame)).collect();
+            spans.dedup_by_key(|span| span.first);
+            spans.reverse();
+            let targets = wanted;
+            // The first frame at or after each target.
+            let select = |clock: Clock| {
+                let piece = |&frame: &Micros| {
+                    (clock(frame) - SLACK, format!("not(gte(prev_t,{:.4}))", clock(frame) - SLACK))
+                };
+                piecewise("t", "0", &targets.iter().map(piece).collect::<Vec<_>>())
+            };
+            let references_only = !thorough && wanted.iter().all(|&frame| packets.is_anchor(frame));
+            let mut frames = self.decode(&Pass {
+                seek: self.seek_for(packets.span_to(first).first, thorough),
+                until: if thorough { last.plus(1.0) } else { last },
+                spans: if thorough { &[] } else { &spans },
+                decoder_flags: if references_only { "-skip_frame noref" } else { "" },
+                select: &select,
+                shape: &shape.filters,
+                frame_bytes: shape.frame_bytes,
+            })?;
+            while !wanted.is_empty() {
+                let Some((time, bytes)) = frames.next().await? else {
+                    frames.finish().await.or_else(|cause| if thorough { Err(cause) } else { Ok(()) })?;
+                    break;
+                };
+                if !thorough && time.since(wanted[0]).abs() > SLACK {
+                    tracing::debug!(
+                        wanted = wanted[0].seconds(),
+                        got = time.seconds(),
+                        "extracting thoroughly"
+                    );
+                    break;
+                }
+                self.input.verify()?;
+                let passed = wanted.partition_point(|frame| frame.since(time) <= SLACK);
+                let time = if thorough { time } else { wanted[0] };
+                wanted = &wanted[passed..];
+                if out.send(Ok((time, bytes))).await.is_err() {
+                    return Ok(());
+                }
+            }
+        }
+        if wanted.len() == count {
+            fail!(
+                InvalidMedia,
+                "ffmpeg could not decode the frame at {}. The file may be damaged there.",
+                wanted[0].millis().clock()
+            );
+        }
+        Ok(())
+    }
+}
