@@ -1,0 +1,75 @@
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from support import TEXTS
+
+from rig import media
+from rig.daemon import Daemon, install_model
+from rig.youtube import FakeYoutube
+
+
+@pytest.fixture(scope="session", autouse=True)
+def models():
+    for name in ("tiny", "base"):
+        install_model(name)
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    """Every test's folder is under this one, which the daemons may read."""
+    return tmp_path_factory.getbasetemp()
+
+
+@pytest.fixture(scope="session")
+def voice(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("voice")
+    spoken = {name: media.speak(folder / f"{name}.wav", text, name if len(name) == 2 else "en-us") for name, text in TEXTS.items()}
+    spoken["story"] = media.join(folder / "story.flac", [spoken["weather"], 1, spoken["brother"], 1, spoken["window"]])
+    spoken["long"] = media.ffmpeg(folder / "long.flac", "-stream_loop 17 -i", media.join(folder / "once.flac", [spoken["story"], 1]))
+    return spoken
+
+
+@pytest.fixture(scope="session")
+def lecture(tmp_path_factory, voice):
+    """A 720p slide lecture with sound, and the truth about it. This seed has a toast."""
+    folder = tmp_path_factory.mktemp("lecture")
+    silent = folder / "silent.mp4"
+    subprocess.run([sys.executable, "-m", "rig.make_lecture", silent, "--seed=1", "--minutes=0.7", "--height=720"], check=True)
+    video = media.ffmpeg(folder / "lecture.mp4", "-i", silent, "-i", voice["story"], "-c:v copy -c:a aac")
+    return video, json.loads(silent.with_suffix(".json").read_text())
+
+
+@pytest.fixture(scope="session")
+def youtube(tmp_path_factory):
+    with FakeYoutube(tmp_path_factory.mktemp("youtube")) as fake:
+        yield fake
+
+
+@pytest.fixture(scope="module")
+def daemon(tmp_path_factory, files, youtube):
+    """Shared by a file's tests."""
+    settings = {"WHISPER_MODEL": "base", "VIDEO_MCP_ALLOW_DIRS": files, "VIDEO_MCP_YTDLP": youtube.command}
+    with Daemon(tmp_path_factory.mktemp("daemon"), VIDEO_MCP_ENABLE_WEBP=1, LOG_LEVEL="debug", **settings) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def client(daemon):
+    with daemon.client() as connected:
+        yield connected
+
+
+@pytest.fixture
+def start(tmp_path, files, youtube):
+    """Starts a daemon of the test's own, and returns it with a client."""
+    with ExitStack() as stack:
+
+        def start(name="own", token=None, **settings):
+            usual = {"VIDEO_MCP_ALLOW_DIRS": files, "VIDEO_MCP_YTDLP": youtube.command}
+            daemon = stack.enter_context(Daemon(tmp_path / name, **(usual | settings)))
+            return daemon, stack.enter_context(daemon.client("legacy", token))
+
+        yield start
