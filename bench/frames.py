@@ -15,8 +15,29 @@ from rig.daemon import Daemon, Json
 from rig.score_frames import score
 
 PEERS = {
-    "pyscenedetect": [sys.executable, "-m", "scenedetect", "-q", "-i", "{video}", "-o", "{out}", "detect-adaptive", "save-images"],
-    "ffmpeg_scene": ["ffmpeg", "-i", "{video}", "-an", "-vf", "select=gt(scene\\,0.3)", "-fps_mode", "vfr", "{out}/%d.jpg"],
+    "pyscenedetect": [
+        sys.executable,
+        "-m",
+        "scenedetect",
+        "-q",
+        "-i",
+        "{video}",
+        "-o",
+        "{out}",
+        "detect-adaptive",
+        "save-images",
+    ],
+    "ffmpeg_scene": [
+        "ffmpeg",
+        "-i",
+        "{video}",
+        "-an",
+        "-vf",
+        "select=gt(scene\\,0.3)",
+        "-fps_mode",
+        "vfr",
+        "{out}/%d.jpg",
+    ],
     "ffmpeg_decode": ["ffmpeg", "-i", "{video}", "-an", "-f", "null", "-"],
 }
 
@@ -30,7 +51,12 @@ def ours(video: Path, scratch: Path) -> Json:
         job = client.run("prepare_video", path=str(video), transcript={"policy": "none"})
         seconds = time.perf_counter() - started
         frames = json.loads(Path(job["folder"], "frames.json").read_text())["frames"]
-        result = {"video": video.name, "seconds": round(seconds, 2), "frames": len(frames), "left_out": job["frames_left_out"]}
+        result = {
+            "video": video.name,
+            "seconds": round(seconds, 2),
+            "frames": len(frames),
+            "left_out": job["frames_left_out"],
+        }
         result["mb_above_idle"] = round(daemon.memory_mb("VmHWM") - idle)
     if (truth := video.with_suffix(".json")).exists():
         result |= score(json.loads(truth.read_text()), [frame["time_ms"] for frame in frames])
@@ -47,7 +73,9 @@ def main() -> None:
             result = ours(video.resolve(), Path(scratch))
             for name in args.peer:
                 started = time.perf_counter()
-                subprocess.run([word.format(video=video, out=scratch) for word in PEERS[name]], check=True, capture_output=True)
+                subprocess.run(
+                    [word.format(video=video, out=scratch) for word in PEERS[name]], check=True, capture_output=True
+                )
                 seconds = time.perf_counter() - started
                 result[name] = {"seconds": round(seconds, 2), "we_are_faster_by": round(seconds / result["seconds"], 2)}
         print(json.dumps(result), flush=True)

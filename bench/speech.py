@@ -12,16 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from bench.common import recordings
 from bench.peer_whisper import word_error_rate
 from rig import media
 from rig.daemon import Daemon, Json, install_model
-
-AUDIO = {".flac", ".m4a", ".mp3", ".ogg", ".opus", ".wav"}
-
-
-def recordings(folder: Path, pattern: str) -> list[Path]:
-    found = sorted(path for path in folder.glob(pattern) if path.suffix in AUDIO and path.with_suffix(".txt").exists())
-    return found or sys.exit(f"no recording with a reference matches {pattern} in {folder}")
 
 
 def ours(folder: Path, recording: Path, model: str, english: bool) -> Json:
@@ -42,7 +36,9 @@ def ours(folder: Path, recording: Path, model: str, english: bool) -> Json:
 
 def peer(model_folder: Path, recording: Path, mode: str, english: bool) -> Json:
     command = [sys.executable, "-m", "bench.peer_whisper", str(model_folder), str(recording), "--mode", mode]
-    return json.loads(subprocess.run(command + ([] if english else ["--not-english"]), check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(
+        subprocess.run(command + ([] if english else ["--not-english"]), check=True, stdout=subprocess.PIPE).stdout
+    )
 
 
 def main() -> None:
@@ -56,7 +52,9 @@ def main() -> None:
     model_folder, parts = install_model(args.model), recordings(args.folder, args.match)
     with tempfile.TemporaryDirectory() as scratch:
         joined = media.join(Path(scratch, "joined.flac"), parts)
-        joined.with_suffix(".txt").write_text(" ".join(" ".join(part.with_suffix(".txt").read_text().split()) for part in parts))
+        joined.with_suffix(".txt").write_text(
+            " ".join(" ".join(part.with_suffix(".txt").read_text().split()) for part in parts)
+        )
         own = ours(Path(scratch), joined, args.model, not args.not_english)
         print(json.dumps({"model": args.model, "audio_sec": round(media.duration(joined)), **own}), flush=True)
         for mode in args.peer:

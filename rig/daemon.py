@@ -21,7 +21,9 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "video-
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", CACHE / "target"))
 BINARY = Path(os.environ.get("VIDEO_MCP_BINARY", TARGET / "release/video-mcp"))
 MODELS = CACHE / "models"
-SETTING = re.compile(r"VIDEO_MCP_|WHISPER_|MCP_ALLOWED_|PUBLIC_HOSTNAME|COOKIES_FILE|MAX_DURATION|SYNC_LIMIT|RETURN_CHARS")
+SETTING = re.compile(
+    r"VIDEO_MCP_|WHISPER_|MCP_ALLOWED_|PUBLIC_HOSTNAME|COOKIES_FILE|MAX_DURATION|SYNC_LIMIT|RETURN_CHARS"
+)
 
 Json = dict[str, Any]
 
@@ -83,7 +85,9 @@ def connect(transport: Any, mode: Any = "auto") -> Iterator[Client]:
         if isinstance(transport, tuple):
             url, headers = transport
             http = httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False)
-            transport = streamable_http_client(url, http_client=stack.enter_context(portal.wrap_async_context_manager(http)))
+            transport = streamable_http_client(
+                url, http_client=stack.enter_context(portal.wrap_async_context_manager(http))
+            )
         session = portal.wrap_async_context_manager(mcp.Client(transport, mode=mode))
         client = Client(portal, session.__enter__())
         try:

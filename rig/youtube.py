@@ -15,7 +15,9 @@ from rig.daemon import Json
 
 def json3(lines: Sequence[str], seconds_each: float = 2) -> str:
     step = int(seconds_each * 1000)
-    events = [{"tStartMs": index * step, "dDurationMs": step, "segs": [{"utf8": line}]} for index, line in enumerate(lines)]
+    events = [
+        {"tStartMs": index * step, "dDurationMs": step, "segs": [{"utf8": line}]} for index, line in enumerate(lines)
+    ]
     return json.dumps({"events": events})
 
 
@@ -24,7 +26,14 @@ class FakeYoutube:
         self.videos, self.command = folder / "videos", folder / "yt-dlp"
         self.videos.mkdir(parents=True)
         server = Path(__file__).with_name("fake_youtube") / "server.py"
-        arguments = [sys.executable, str(server), str(self.videos), "--launcher", str(self.command), "--exit-with-stdin"]
+        arguments = [
+            sys.executable,
+            str(server),
+            str(self.videos),
+            "--launcher",
+            str(self.command),
+            "--exit-with-stdin",
+        ]
         self.process = subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         assert self.process.stdout
         self.url = self.process.stdout.readline().strip()
@@ -62,7 +71,11 @@ class FakeYoutube:
     def playlist(self, name: str, videos: Sequence[str]) -> str:
         (self.videos / name).mkdir(exist_ok=True)
         (self.videos / name / "playlist.json").write_text(json.dumps({"title": "Talks", "videos": list(videos)}))
-        return f"https://www.youtube.com/{name}" if name.startswith("@") else f"https://www.youtube.com/playlist?list={name}"
+        return (
+            f"https://www.youtube.com/{name}"
+            if name.startswith("@")
+            else f"https://www.youtube.com/playlist?list={name}"
+        )
 
     def take_log(self) -> Json:
         """The requests since the last call."""

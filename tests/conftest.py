@@ -26,9 +26,14 @@ def files(tmp_path_factory):
 @pytest.fixture(scope="session")
 def voice(tmp_path_factory):
     folder = tmp_path_factory.mktemp("voice")
-    spoken = {name: media.speak(folder / f"{name}.wav", text, name if len(name) == 2 else "en-us") for name, text in TEXTS.items()}
+    spoken = {
+        name: media.speak(folder / f"{name}.wav", text, name if len(name) == 2 else "en-us")
+        for name, text in TEXTS.items()
+    }
     spoken["story"] = media.join(folder / "story.flac", [spoken["weather"], 1, spoken["brother"], 1, spoken["window"]])
-    spoken["long"] = media.ffmpeg(folder / "long.flac", "-stream_loop 17 -i", media.join(folder / "once.flac", [spoken["story"], 1]))
+    spoken["long"] = media.ffmpeg(
+        folder / "long.flac", "-stream_loop 17 -i", media.join(folder / "once.flac", [spoken["story"], 1])
+    )
     return spoken
 
 
@@ -37,7 +42,9 @@ def lecture(tmp_path_factory, voice):
     """A 720p slide lecture with sound, and the truth about it. This seed has a toast."""
     folder = tmp_path_factory.mktemp("lecture")
     silent = folder / "silent.mp4"
-    subprocess.run([sys.executable, "-m", "rig.make_lecture", silent, "--seed=1", "--minutes=0.7", "--height=720"], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "rig.make_lecture", silent, "--seed=1", "--minutes=0.7", "--height=720"], check=True
+    )
     video = media.ffmpeg(folder / "lecture.mp4", "-i", silent, "-i", voice["story"], "-c:v copy -c:a aac")
     return video, json.loads(silent.with_suffix(".json").read_text())
 

@@ -32,16 +32,25 @@ def test_transcribe_many_with_one_failure(daemon, voice, tmp_path):
     assert_says(daemon.command("transcribe", voice["story"]).stdout, STORY)
     (tmp_path / "other").mkdir()
     twin = shutil.copy(voice["brother"], tmp_path / "other/weather.wav")
-    result = daemon.command("transcribe", voice["weather"], "absent.mp4", twin, "--format", "srt", "--output", tmp_path / "out")
+    result = daemon.command(
+        "transcribe", voice["weather"], "absent.mp4", twin, "--format", "srt", "--output", tmp_path / "out"
+    )
     assert result.returncode == 1 and "absent.mp4" in result.stderr
     first, second = map(Path, result.stdout.splitlines())
     assert first == tmp_path / "out/weather.srt" and "river" in first.read_text() and "hospital" in second.read_text()
-    lines = [json.loads(line) for line in daemon.command("--json", "transcribe", voice["weather"], "absent.mp4").stdout.splitlines()]
+    lines = [
+        json.loads(line)
+        for line in daemon.command("--json", "transcribe", voice["weather"], "absent.mp4").stdout.splitlines()
+    ]
     assert lines[0]["cached"] and lines[1]["error"]["code"] == "not_found"
     assert daemon.command("transcribe", voice["weather"], "--language", "zz").returncode == 2
     assert daemon.metric("model_loads_total") == 1
 
-    assert len(daemon.command("list").stdout.splitlines()) == json.loads(daemon.command("list", "--json").stdout)["total"] == 3
+    assert (
+        len(daemon.command("list").stdout.splitlines())
+        == json.loads(daemon.command("list", "--json").stdout)["total"]
+        == 3
+    )
     assert "hospital in the city" in daemon.command("search", "hospital", "brother").stdout
     read_end, write_end = os.pipe()
     os.close(read_end)
@@ -50,9 +59,14 @@ def test_transcribe_many_with_one_failure(daemon, voice, tmp_path):
 
 
 def test_prepare_copies_its_outputs(daemon, lecture, tmp_path):
-    result = daemon.command("prepare", lecture[0], "--interval", 20, "--end", "0:30", "--transcript", "none", "-o", tmp_path)
+    result = daemon.command(
+        "prepare", lecture[0], "--interval", 20, "--end", "0:30", "--transcript", "none", "-o", tmp_path
+    )
     assert result.stdout == f"{tmp_path}/lecture\n"
-    assert len(list(tmp_path.glob("lecture/frames/*.jpg"))) == 2 and "screen_text" in (tmp_path / "lecture/timeline.tsv").read_text()
+    assert (
+        len(list(tmp_path.glob("lecture/frames/*.jpg"))) == 2
+        and "screen_text" in (tmp_path / "lecture/timeline.tsv").read_text()
+    )
 
 
 def test_ctrl_c_cancels_the_job(start, voice):
@@ -70,7 +84,9 @@ def test_a_remote_server(start, voice, tmp_path):
 
     def run(*arguments):
         env = environment(tmp_path / "unused", {"WHISPER_MODEL": ""})
-        return subprocess.run([BINARY, "--server", f"{daemon.url}/mcp", *arguments], env=env, capture_output=True, text=True)
+        return subprocess.run(
+            [BINARY, "--server", f"{daemon.url}/mcp", *arguments], env=env, capture_output=True, text=True
+        )
 
     assert "token" in run("transcribe", voice["long"]).stderr
     assert_says(run("--token", "the-token", "transcribe", voice["brother"]).stdout, TEXTS["brother"])
@@ -102,23 +118,42 @@ def test_stdio_clients_share_one_daemon_which_gives_way_to_serve(voice, tmp_path
 
 @pytest.mark.parametrize(
     "setting",
-    ["WHISPER_MODEL=huge", "WHISPER_COMPUTE=int4", "RETURN_CHARS=0", "LOG_LEVEL=loud", "VIDEO_MCP_BIND=8765", "MAX_DURATION_SEC=nan", "VIDEO_MCP_ALLOW_DIRS=/absent", "VIDEO_MCP_ENABLE_WEBP=maybe", "MCP_ALLOWED_HOSTS=*"],
+    [
+        "WHISPER_MODEL=huge",
+        "WHISPER_COMPUTE=int4",
+        "RETURN_CHARS=0",
+        "LOG_LEVEL=loud",
+        "VIDEO_MCP_BIND=8765",
+        "MAX_DURATION_SEC=nan",
+        "VIDEO_MCP_ALLOW_DIRS=/absent",
+        "VIDEO_MCP_ENABLE_WEBP=maybe",
+        "MCP_ALLOWED_HOSTS=*",
+    ],
 )
 def test_a_bad_setting_stops_start_up_and_is_named(tmp_path, setting):
     name, value = setting.split("=")
-    result = subprocess.run([BINARY, "serve"], env=environment(tmp_path, {name: value}), capture_output=True, text=True, timeout=10)
+    result = subprocess.run(
+        [BINARY, "serve"], env=environment(tmp_path, {name: value}), capture_output=True, text=True, timeout=10
+    )
     assert result.returncode != 0 and name in result.stderr
 
 
 def test_every_setting_is_documented_and_may_be_empty(tmp_path):
-    declared = set(re.findall(r"\[env:\s+(\w+)", subprocess.run([BINARY, "--help"], capture_output=True, text=True).stdout)) - {"VIDEO_MCP_SERVER"}
+    declared = set(
+        re.findall(r"\[env:\s+(\w+)", subprocess.run([BINARY, "--help"], capture_output=True, text=True).stdout)
+    ) - {"VIDEO_MCP_SERVER"}
     assert len(declared) > 30
-    assert set(re.findall(r"^\| `([A-Z_]+)` \|", (ROOT / "docs/settings.md").read_text().partition("## Compose")[0], re.M)) == declared
+    assert (
+        set(re.findall(r"^\| `([A-Z_]+)` \|", (ROOT / "docs/settings.md").read_text().partition("## Compose")[0], re.M))
+        == declared
+    )
     example = set(re.findall(r"^#? ?([A-Z_]+)=", (ROOT / ".env.example").read_text(), re.M))
     for_compose = set(re.findall(r"\$\{([A-Z_]+)", "".join(file.read_text() for file in ROOT.glob("compose*.yaml"))))
     assert example == declared | for_compose | {"COMPOSE_FILE", "COMPOSE_PROFILES"}
     needed = {"VIDEO_MCP_DATA_DIR", "VIDEO_MCP_MODEL_CACHE_DIR", "VIDEO_MCP_BIND", "VIDEO_MCP_SEMANTIC_SEARCH"}
-    with Daemon(tmp_path, **dict.fromkeys(declared - needed, "") | {"LOG_LEVEL": "Info\r", "WHISPER_MODEL": " TINY\r"}) as daemon:
+    with Daemon(
+        tmp_path, **dict.fromkeys(declared - needed, "") | {"LOG_LEVEL": "Info\r", "WHISPER_MODEL": " TINY\r"}
+    ) as daemon:
         assert re.search(r"allowed hosts: .*\n.*model=tiny device=\w+ compute=\w+", daemon.log)
 
 

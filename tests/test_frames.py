@@ -9,7 +9,19 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from support import NO_WORDS, assert_colour, eventually, frames, images, picture, refusal, srt, timeline, times, wait_for_screen_text
+from support import (
+    NO_WORDS,
+    assert_colour,
+    eventually,
+    frames,
+    images,
+    picture,
+    refusal,
+    srt,
+    timeline,
+    times,
+    wait_for_screen_text,
+)
 
 from rig import media
 from rig.score_frames import score
@@ -63,16 +75,28 @@ def test_over_budget_builds_go_first(client, lecture):
 
 
 def test_youtube_scans_the_small_stream_and_keeps_the_large_pictures(daemon, client, youtube, lecture, tmp_path):
-    large = media.ffmpeg(tmp_path / "720.mp4", "-i", lecture[0], "-an -c copy -movflags frag_keyframe+empty_moov+dash+global_sidx")
+    large = media.ffmpeg(
+        tmp_path / "720.mp4", "-i", lecture[0], "-an -c copy -movflags frag_keyframe+empty_moov+dash+global_sidx"
+    )
     small = media.ffmpeg(tmp_path / "360.mp4", "-i", lecture[0], "-an -preset veryfast -vf scale=-2:360 -g 150")
     sound = media.ffmpeg(tmp_path / "a.m4a", "-i", lecture[0], "-vn -c copy")
     formats = [{"itag": 136, "file": large}, {"itag": 134, "file": small}, {"itag": 140, "file": sound}]
     captions = [{"language": "en", "auto": True, "files": {"vtt": "WEBVTT\n\n00:01.000 --> 00:02.000\nautomatic"}}]
-    video = youtube.add("lecture0001", formats, captions, duration=round(media.duration(large)), chapters=[{"start": 0, "title": "One\ttwo"}])
+    video = youtube.add(
+        "lecture0001",
+        formats,
+        captions,
+        duration=round(media.duration(large)),
+        chapters=[{"start": 0, "title": "One\ttwo"}],
+    )
     youtube.take_log()
     job = client.run("prepare_video", url=video)
     assert_complete(lecture[1], job)
-    assert (job["transcript_source"], job["optimization_profile"], picture(job).size) == ("whisper", "content_first", (1280, 720))
+    assert (job["transcript_source"], job["optimization_profile"], picture(job).size) == (
+        "whisper",
+        "content_first",
+        (1280, 720),
+    )
     rows = timeline(client, job)
     assert all(len(row) == 5 for row in rows) and [int(row[0]) for row in rows] == sorted(int(row[0]) for row in rows)
     assert rows[0][2:] == ["chapter", "", "One two"] and {"frame", "speech"} <= {row[2] for row in rows}
@@ -81,7 +105,12 @@ def test_youtube_scans_the_small_stream_and_keeps_the_large_pictures(daemon, cli
     assert all(not request["range"].endswith("-") for request in log["requests"] if request["kind"] == "media")
     assert client.call("prepare_video", url=video)["cached"] and youtube.take_counts() == {}
 
-    kept = client.run("prepare_video", url=video, transcript={"policy": "captions_only"}, output={"source_retention": "retain_until_job_expiry"})
+    kept = client.run(
+        "prepare_video",
+        url=video,
+        transcript={"policy": "captions_only"},
+        output={"source_retention": "retain_until_job_expiry"},
+    )
     assert kept["transcript_source"] == "auto_captions"
     youtube.take_log()
     assert images(client.call("get_frames", url=video, timestamps_ms=[12345]))[0].size == (1280, 720)
@@ -110,10 +139,19 @@ def test_one_search_finds_a_toast_and_one_more_call_shows_it(client, lecture):
     assert row[2] == "screen_text" and toast["text"][0] not in row[4]
     hit = client.call("search_videos", query=code, video_id=job["video_id"])["hits"][0]
     assert hit["kind"] == "screen_text" and toast["start_ms"] <= hit["start_ms"] < toast["end_ms"]
-    shown = client.call("get_frames", video_id=hit["video_id"], timestamps_ms=[hit["start_ms"]], ocr=True, crop={"x": 0, "y": 600, "width": 640, "height": 120})
+    shown = client.call(
+        "get_frames",
+        video_id=hit["video_id"],
+        timestamps_ms=[hit["start_ms"]],
+        ocr=True,
+        crop={"x": 0, "y": 600, "width": 640, "height": 120},
+    )
     assert toast["toast"] in shown["frames"][0]["text"] and images(shown)[0].size == (640, 120)
     near = hit["nearest_frame"]
-    assert code in client.call("get_frames", job_id=near["job_id"], frame_ids=[near["frame_id"]], ocr=True)["frames"][0]["text"]
+    assert (
+        code
+        in client.call("get_frames", job_id=near["job_id"], frame_ids=[near["frame_id"]], ocr=True)["frames"][0]["text"]
+    )
     client.call("delete_job", job_id=job["job_id"])
     assert not Path(job["folder"]).exists()
     assert client.call("search_videos", query=code, video_id=job["video_id"])["hits"][0]["start_ms"] == hit["start_ms"]
@@ -125,12 +163,25 @@ def test_one_search_finds_a_toast_and_one_more_call_shows_it(client, lecture):
     ("options", "expected"),
     [
         ({"sampling": {"mode": "interval", "capture_interval_seconds": 5}}, [0, 5000, 10000]),
-        ({"sampling": {"mode": "fps", "capture_fps": 0.4}, "range": {"start_time_seconds": 3, "end_time_seconds": 8}}, [3000, 5500]),
+        (
+            {
+                "sampling": {"mode": "fps", "capture_fps": 0.4},
+                "range": {"start_time_seconds": 3, "end_time_seconds": 8},
+            },
+            [3000, 5500],
+        ),
         ({"sampling": {"mode": "fps", "capture_fps": 1, "request_max_frames": 2}}, [0, 11000]),
         ({"sampling": {"mode": "fps", "capture_fps": 1, "near_duplicates": {"enabled": True}}}, [0, 4000, 8000]),
         ({"sampling": {"mode": "scene", "scene_threshold": 0.2}}, [0, 4000, 8000]),
         (
-            {"sampling": {"mode": "hybrid", "base": {"mode": "interval", "capture_interval_seconds": 5}, "scene_threshold": 0.2, "near_duplicates": {"enabled": False}}},
+            {
+                "sampling": {
+                    "mode": "hybrid",
+                    "base": {"mode": "interval", "capture_interval_seconds": 5},
+                    "scene_threshold": 0.2,
+                    "near_duplicates": {"enabled": False},
+                }
+            },
             [0, 4000, 5000, 8000, 10000],
         ),
         ({"sampling": {"mode": "timestamps", "timestamps_seconds": [7.96, 3.95, 11.99]}}, [3900, 8000, 11900]),
@@ -146,9 +197,27 @@ def test_explicit_sampling(client, shots, options, expected):
 @pytest.mark.parametrize(
     ("options", "kind", "size", "corner"),
     [
-        ({"encoding": {"format": "png", "compression_level": 0}, "sizing": {"mode": "fit", "max_width": 160}}, "PNG", (160, 90), "red"),
-        ({"encoding": {"format": "webp", "lossless": True}, "sizing": {"mode": "fit", "max_width": 640}}, "WEBP", (320, 180), "red"),
-        ({"encoding": {"format": "webp", "quality": 60}, "sizing": {"mode": "fit", "max_width": 640, "allow_upscale": True}}, "WEBP", (640, 360), "red"),
+        (
+            {"encoding": {"format": "png", "compression_level": 0}, "sizing": {"mode": "fit", "max_width": 160}},
+            "PNG",
+            (160, 90),
+            "red",
+        ),
+        (
+            {"encoding": {"format": "webp", "lossless": True}, "sizing": {"mode": "fit", "max_width": 640}},
+            "WEBP",
+            (320, 180),
+            "red",
+        ),
+        (
+            {
+                "encoding": {"format": "webp", "quality": 60},
+                "sizing": {"mode": "fit", "max_width": 640, "allow_upscale": True},
+            },
+            "WEBP",
+            (640, 360),
+            "red",
+        ),
         ({"sizing": {"mode": "exact", "width": 151, "height": 151}}, "JPEG", (151, 151), None),
         ({"sizing": {"mode": "exact", "width": 150, "height": 150, "stretch": True}}, "JPEG", (150, 150), "red"),
     ],
@@ -174,8 +243,12 @@ def test_overlay_sheets_extras_and_resources(client, shots, tmp_path):
     assert_colour(picture(job), (318, 178), (0, 0, 0), 70)
     assert [Image.open(sheet).size for sheet in sorted(folder.glob("contact_sheets/*"))] == [(644, 180), (320, 180)]
     assert r"One \[link\](x)" in (folder / "context.md").read_text()
-    assert [json.loads(line)["kind"] for line in (folder / "timeline.jsonl").read_text().splitlines()] == [row[2] for row in timeline(client, job)]
-    assert client.call("read_timeline", job_id=job["job_id"], start_ms=2500, end_ms=3000)["text"].endswith("2000\t4000\tspeech\t\tTwo\n")
+    assert [json.loads(line)["kind"] for line in (folder / "timeline.jsonl").read_text().splitlines()] == [
+        row[2] for row in timeline(client, job)
+    ]
+    assert client.call("read_timeline", job_id=job["job_id"], start_ms=2500, end_ms=3000)["text"].endswith(
+        "2000\t4000\tspeech\t\tTwo\n"
+    )
 
     def read(uri):
         return client.portal.call(client.session.read_resource, uri).contents[0]
@@ -183,13 +256,18 @@ def test_overlay_sheets_extras_and_resources(client, shots, tmp_path):
     assert json.loads(read(job["metadata_uri"]).text)["frame_count"] == 3
     assert read(job["timeline_uri"]).text == (folder / "timeline.tsv").read_text()
     assert read(job["transcript_uri"]).text.startswith("WEBVTT")
-    assert base64.b64decode(read(job["frame_uri_template"].format(frame_id="f_000002")).blob) == (folder / "frames/f_000002.jpg").read_bytes()
+    assert (
+        base64.b64decode(read(job["frame_uri_template"].format(frame_id="f_000002")).blob)
+        == (folder / "frames/f_000002.jpg").read_bytes()
+    )
     with pytest.raises(Exception, match="no frame"):
         read(job["frame_uri_template"].format(frame_id="../../jobs.sqlite"))
 
 
 def test_replies_with_images_are_bounded_and_say_what_they_left_out(client, tmp_path):
-    noisy = media.ffmpeg(tmp_path / "a.mp4", "-f lavfi -i testsrc2=s=2560x1440:r=5:d=3,noise=alls=20:allf=t -preset ultrafast")
+    noisy = media.ffmpeg(
+        tmp_path / "a.mp4", "-f lavfi -i testsrc2=s=2560x1440:r=5:d=3,noise=alls=20:allf=t -preset ultrafast"
+    )
     job = prepare(client, noisy, sampling={"mode": "fps", "capture_fps": 5}, images={"sizing": {"mode": "original"}})
     ids = [frame["frame_id"] for frame in frames(job)]
     full = client.call("get_frames", job_id=job["job_id"], frame_ids=ids)
@@ -199,7 +277,19 @@ def test_replies_with_images_are_bounded_and_say_what_they_left_out(client, tmp_
     previews = client.call("preview_frames", job_id=job["job_id"], preview_width=100)
     assert (len(images(previews)), previews["left_out"], previews["frames"][-1]["frame_id"]) == (12, 3, ids[-1])
     assert previews["blocks"][0].text.startswith("f_000001 0:00:00") and images(previews)[0].width == 100
-    assert len(images(client.call("preview_frames", job_id=job["job_id"], contact_sheet=True, time_range={"start_ms": 0, "end_ms": 1000}))) == 1
+    assert (
+        len(
+            images(
+                client.call(
+                    "preview_frames",
+                    job_id=job["job_id"],
+                    contact_sheet=True,
+                    time_range={"start_ms": 0, "end_ms": 1000},
+                )
+            )
+        )
+        == 1
+    )
     client.call("delete_job", job_id=job["job_id"])
 
 
@@ -239,7 +329,10 @@ def test_a_failed_transcript_still_gives_frames_and_an_ephemeral_job_stores_noth
     assert 800 < time.mktime(time.strptime(job["expires_at"], "%Y-%m-%dT%H:%M:%SZ")) - time.mktime(time.gmtime()) <= 900
     failed = client.run("prepare_video", path=str(lecture[0]), transcript={"model": "medium"})
     assert failed["status"] == "partial_success" and failed["frame_count"] and "install-model" in failed["warnings"][0]
-    assert "VIDEO_MCP_ENABLE_WEBP" in refusal(client, "prepare_video", path=str(lecture[0]), images={"encoding": {"format": "webp"}}).message
+    assert (
+        "VIDEO_MCP_ENABLE_WEBP"
+        in refusal(client, "prepare_video", path=str(lecture[0]), images={"encoding": {"format": "webp"}}).message
+    )
 
 
 def test_expiry_and_eviction_spare_the_library(start, lecture, shots):

@@ -16,7 +16,10 @@ def test_an_upload_is_a_video_like_any_other(start, lecture):
     daemon, client = start(VIDEO_MCP_ALLOW_DIRS="")
     uploaded = daemon.http("POST", "/v1/videos?name=../My talk.mp4", content=lecture[0].read_bytes()).json()
     assert uploaded["title"] == "My talk"
-    assert daemon.http("POST", "/v1/videos", files={"file": lecture[0].read_bytes()}).json()["video_id"] == uploaded["video_id"]
+    assert (
+        daemon.http("POST", "/v1/videos", files={"file": lecture[0].read_bytes()}).json()["video_id"]
+        == uploaded["video_id"]
+    )
     job = client.run("prepare_video", video_id=uploaded["video_id"])
     assert job["frame_count"] and "hospital" in job["text"]
     client.call("delete_video", video_id=uploaded["video_id"])
@@ -55,7 +58,11 @@ def test_openai_formats_keep_nothing(daemon, api, voice):
     assert transcribe(response_format="vtt").startswith("WEBVTT")
     verbose = transcribe(response_format="verbose_json")
     openai.types.audio.TranscriptionVerbose.model_validate(verbose.model_dump())
-    assert (verbose.language, verbose.words, "".join(segment.text for segment in verbose.segments).strip()) == ("english", None, verbose.text)
+    assert (verbose.language, verbose.words, "".join(segment.text for segment in verbose.segments).strip()) == (
+        "english",
+        None,
+        verbose.text,
+    )
     timed = transcribe(response_format="verbose_json", timestamp_granularities=["word"])
     assert timed.segments is None and words(" ".join(word.word for word in timed.words)) == words(timed.text)
     assert "history" in api.audio.translations.create(model="base", file=voice["es"]).text

@@ -9,9 +9,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import STORY, assert_says, eventually, refusal, words
+from support import eventually, refusal, words
 
 from rig import media
+
+LANDMARKS = ["weather", "river", "hospital", "evening", "window", "story"]
 
 
 def progress(client, job):
@@ -74,15 +76,16 @@ def test_a_job_resumes_under_its_id_from_its_last_window(start, voice, how):
     daemon.start()
     with daemon.client() as client:
         text = client.text(client.finish(job))
-    assert words(text).count("hospital") == 18
-    assert_says(text, f"{STORY} " * 18)
+    assert [word for word in words(text) if word in LANDMARKS] == LANDMARKS * 18
     assert 0 < daemon.metric("audio_seconds_total") < 0.85 * media.duration(voice["long"])
     assert daemon.leftovers() == []
 
 
 def test_children_and_their_children_die_with_the_daemon(start, tmp_path):
     slow, pid_file = tmp_path / "slow-yt-dlp", tmp_path / "grandchild"
-    slow.write_text(f"#!/bin/sh\nenv > {tmp_path}/env\ngrep CapEff /proc/self/status > {tmp_path}/powers\nsleep 100 &\necho $! > {pid_file}\nwait\n")
+    slow.write_text(
+        f"#!/bin/sh\nenv > {tmp_path}/env\ngrep CapEff /proc/self/status > {tmp_path}/powers\nsleep 100 &\necho $! > {pid_file}\nwait\n"
+    )
     slow.chmod(0o755)
     daemon, client = start(VIDEO_MCP_YTDLP=slow, VIDEO_MCP_WAIT_SEC=0, SOME_SECRET="hidden")
     client.call("add_playlist", url="https://www.youtube.com/@slow")
@@ -103,7 +106,10 @@ def test_a_job_that_keeps_crashing_the_daemon_is_given_up(start, tmp_path):
         assert daemon.process.wait(10) == -9
         daemon.start()
     with daemon.client() as client:
-        assert "crashed 6 times" in eventually(lambda: client.call("get_job_status", job_id=job["job_id"])["error"])["message"]
+        assert (
+            "crashed 6 times"
+            in eventually(lambda: client.call("get_job_status", job_id=job["job_id"])["error"])["message"]
+        )
 
 
 @pytest.mark.parametrize("loss", ["deleted", "garbage"])

@@ -13,7 +13,10 @@ from rig import media
 def test_the_library_holds_plain_files_and_any_format_needs_no_inference(daemon, client, voice):
     job = client.run("transcribe_video", path=str(voice["story"]))
     folder = daemon.data / "transcripts" / job["video_id"]
-    assert sorted(file.name for file in (folder / job["transcript_id"]).iterdir()) == ["meta.json", *(f"transcript.{kind}" for kind in ("json", "srt", "txt", "vtt"))]
+    assert sorted(file.name for file in (folder / job["transcript_id"]).iterdir()) == [
+        "meta.json",
+        *(f"transcript.{kind}" for kind in ("json", "srt", "txt", "vtt")),
+    ]
     assert (folder / "transcript.txt").read_text() == Path(job["path"]).read_text() == job["text"]
     assert folder.stat().st_mode & 0o077 == 0 and daemon.data.stat().st_mode & 0o077 == 0
     windows = daemon.metric("batch_windows_total")
@@ -31,7 +34,10 @@ def test_the_library_holds_plain_files_and_any_format_needs_no_inference(daemon,
     assert (folder / "transcript.txt").read_text() == job["text"] != part["text"]
     forced = client.run("transcribe_video", path=str(voice["story"]), force=True)
     assert not forced["cached"] and not (folder / job["transcript_id"]).exists()
-    assert [row["transcript_id"] for row in client.call("list_transcripts")["transcripts"]] == [forced["transcript_id"], part["transcript_id"]]
+    assert [row["transcript_id"] for row in client.call("list_transcripts")["transcripts"]] == [
+        forced["transcript_id"],
+        part["transcript_id"],
+    ]
     client.call("delete_video", video_id=job["video_id"])
     assert not folder.exists() and voice["story"].exists()
     assert refusal(client, "read_transcript", video_id=job["video_id"]).code == "not_found"
@@ -50,7 +56,14 @@ def test_a_move_keeps_the_id_and_an_edit_changes_it(client, voice, tmp_path):
 
 def test_sidecars_and_embedded_tracks(client, voice, tmp_path):
     (tmp_path / "in.srt").write_text(srt("Hallo <i>Welt</i>"))
-    video = media.ffmpeg(tmp_path / "talk.v2.mkv", "-i", voice["weather"], "-i", tmp_path / "in.srt", "-c:a flac -metadata:s:s:0 language=ger")
+    video = media.ffmpeg(
+        tmp_path / "talk.v2.mkv",
+        "-i",
+        voice["weather"],
+        "-i",
+        tmp_path / "in.srt",
+        "-c:a flac -metadata:s:s:0 language=ger",
+    )
     assert client.call("get_subtitles", path=str(video))["text"] == "Hallo Welt\n"
     sidecar = tmp_path / "Talk.v2.EN.SRT"
     sidecar.write_bytes(srt("Fish &amp; chips", "Two").replace("\n", "\r\n").encode("utf-16"))
@@ -82,13 +95,24 @@ def test_only_regular_files_inside_an_allowed_folder_are_opened(start, voice, tm
     (allowed / "list.m3u8").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:7,\n{outside}\n#EXT-X-ENDLIST\n")
     daemon, client = start(VIDEO_MCP_ALLOW_DIRS=allowed)
     refused = {
-        "path_not_allowed": ["../outside.wav", "../absent.wav", "out.wav", "up/outside.wav", "up/absent.wav", "hard.wav"],
+        "path_not_allowed": [
+            "../outside.wav",
+            "../absent.wav",
+            "out.wav",
+            "up/outside.wav",
+            "up/absent.wav",
+            "hard.wav",
+        ],
         "invalid_media": ["fifo.wav", "sub", "list.mp4", "list.m3u8"],
         "not_found": ["absent.wav", "sub/absent.wav"],
     }
     for code, names in refused.items():
-        assert [refusal(client, "transcribe_video", path=f"{allowed}/{name}").code for name in names] == [code] * len(names)
-    assert f"curl -X POST -T FILE '{daemon.url}/v1/videos" in refusal(client, "get_video_info", path=str(outside)).message
+        assert [refusal(client, "transcribe_video", path=f"{allowed}/{name}").code for name in names] == [code] * len(
+            names
+        )
+    assert (
+        f"curl -X POST -T FILE '{daemon.url}/v1/videos" in refusal(client, "get_video_info", path=str(outside)).message
+    )
     assert client.call("get_subtitles", path="in.wav")["available"] is False
 
     # The owner's own command may read it. That must not open it to the daemon's other callers.
@@ -112,13 +136,23 @@ def test_bad_input_says_what_to_do_and_leaves_nothing(start, voice, tmp_path):
         ("transcribe_video", {"path": voice["weather"], "model": "medium"}, "model_missing", "install-model medium"),
         ("transcribe_video", {"path": voice["weather"], "model": "/etc"}, "invalid_argument", "large-v3"),
         ("transcribe_video", {"path": voice["weather"], "language": "xx"}, "invalid_argument", "auto"),
-        ("transcribe_video", {"path": voice["weather"], "model": "base.en", "task": "translate"}, "invalid_argument", "cannot translate"),
+        (
+            "transcribe_video",
+            {"path": voice["weather"], "model": "base.en", "task": "translate"},
+            "invalid_argument",
+            "cannot translate",
+        ),
         ("prepare_video", {"path": silent}, "limit_exceeded", "100 pixels"),
     ]:
         error = refusal(client, tool, **{name: str(value) for name, value in arguments.items()})
         assert (error.code, advice in error.message) == (code, True), error
     assert daemon.leftovers() == [] and list((daemon.data / "transcripts").iterdir()) == []
-    assert_says(client.run("transcribe_video", path=str(voice["story"]), range={"start_time_seconds": 7, "end_time_seconds": 14})["text"], TEXTS["brother"])
+    assert_says(
+        client.run(
+            "transcribe_video", path=str(voice["story"]), range={"start_time_seconds": 7, "end_time_seconds": 14}
+        )["text"],
+        TEXTS["brother"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,11 +178,16 @@ def test_missing_programs_are_named_and_need_no_restart(start, voice, tmp_path):
     programs = tmp_path / "bin"
     programs.mkdir()
     daemon, client = start(PATH=programs, VIDEO_MCP_YTDLP="yt-dlp")
-    for arguments, advice in [({"path": str(voice["story"])}, "apt install ffmpeg"), ({"url": "abcdefghijk"}, "pip install")]:
+    for arguments, advice in [
+        ({"path": str(voice["story"])}, "apt install ffmpeg"),
+        ({"url": "abcdefghijk"}, "pip install"),
+    ]:
         error = refusal(client, "transcribe_video", **arguments)
         assert error.code == "tool_missing" and advice in error.message
     report = client.call("doctor")
-    assert not report["ok"] and {"ffmpeg", "yt-dlp", "tesseract"} <= {check["name"] for check in report["checks"] if "fix" in check}
+    assert not report["ok"] and {"ffmpeg", "yt-dlp", "tesseract"} <= {
+        check["name"] for check in report["checks"] if "fix" in check
+    }
     assert daemon.command("doctor").returncode == 1
     for name in ("ffmpeg", "ffprobe"):
         (programs / name).symlink_to(shutil.which(name))
@@ -168,5 +207,7 @@ def test_a_file_that_changes_under_a_job_fails_it(start, voice, tmp_path):
 
 def test_a_file_with_no_duration_in_its_header(client, voice, tmp_path):
     recorded = media.ffmpeg(tmp_path / "browser.webm", "-i", voice["weather"], "-live 1")
-    assert client.call("get_video_info", path=str(recorded))["duration_sec"] == pytest.approx(media.duration(voice["weather"]), abs=0.2)
+    assert client.call("get_video_info", path=str(recorded))["duration_sec"] == pytest.approx(
+        media.duration(voice["weather"]), abs=0.2
+    )
     assert client.run("transcribe_video", path=str(recorded))["status"] == "done"

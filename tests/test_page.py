@@ -15,7 +15,11 @@ HOSTILE = "<img src=x onerror=\"document.title='run'\"><script>document.title='r
 def browser():
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome"))
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium")
+            or shutil.which("chromium-browser")
+            or shutil.which("google-chrome")
+        )
 
 
 @pytest.fixture
@@ -54,13 +58,17 @@ def test_from_a_file_to_its_transcript_beside_its_frames(daemon, page, lecture):
 
 def test_a_dropped_file_that_is_no_video_says_so(daemon, page):
     page.goto(daemon.url)
-    dropped = page.evaluate_handle("() => { const data = new DataTransfer(); data.items.add(new File(['text'], 'notes.txt')); return data }")
+    dropped = page.evaluate_handle(
+        "() => { const data = new DataTransfer(); data.items.add(new File(['text'], 'notes.txt')); return data }"
+    )
     page.dispatch_event("body", "drop", {"dataTransfer": dropped})
     expect(page.locator("#upload")).to_contain_text("notes.txt: ffmpeg could not read")
 
 
 def test_by_keyboard_alone_and_html_stays_text(daemon, page, youtube):
-    video = youtube.add("hostile0001", captions=[{"language": "en", "files": {"json3": json3([f"needle {HOSTILE}"])}}], title=HOSTILE)
+    video = youtube.add(
+        "hostile0001", captions=[{"language": "en", "files": {"json3": json3([f"needle {HOSTILE}"])}}], title=HOSTILE
+    )
     page.goto(daemon.url)
     for key in ("Tab", "Tab", *video, "Enter"):
         page.keyboard.press(key)
@@ -69,7 +77,9 @@ def test_by_keyboard_alone_and_html_stays_text(daemon, page, youtube):
         page.goto(daemon.url + path)
         expect(page.locator("main")).to_contain_text(HOSTILE)
         assert page.title() != "run" and page.locator("main img").count() == 0
-    expect(page.get_by_role("link", name="0:00:00")).to_have_attribute("href", f"https://www.youtube.com/watch?v={video}&t=0s")
+    expect(page.get_by_role("link", name="0:00:00")).to_have_attribute(
+        "href", f"https://www.youtube.com/watch?v={video}&t=0s"
+    )
 
 
 def test_progress_is_live_and_a_job_can_be_cancelled(start, page, youtube, voice):
@@ -95,7 +105,12 @@ def test_the_token_is_asked_for_once_and_other_sites_cannot_use_it(start, daemon
     assert page.reload().status == 200
 
     # Another port of the same host gets the cookie sent along, so only its origin gives it away.
-    page.route(f"{daemon.url}/other", lambda route: route.fulfill(content_type="text/html", body=f'<form method=post action="{guarded.url}/add"><button>Go</button></form>'))
+    page.route(
+        f"{daemon.url}/other",
+        lambda route: route.fulfill(
+            content_type="text/html", body=f'<form method=post action="{guarded.url}/add"><button>Go</button></form>'
+        ),
+    )
     page.goto(f"{daemon.url}/other")
     with page.expect_response("**/add") as posted:
         page.get_by_role("button").click()

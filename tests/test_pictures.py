@@ -16,7 +16,11 @@ RED, BLUE = (255, 0, 0), (0, 0, 255)
 HALVES = "-f lavfi -i color=red:s=320x180:d=1,drawbox=x=160:w=160:h=180:c=blue:t=fill"
 
 
-@pytest.fixture(scope="module", params=["", *filter(None, [os.environ.get("OTHER_FFMPEG")])], ids=["system", "other"][: 1 + bool(os.environ.get("OTHER_FFMPEG"))])
+@pytest.fixture(
+    scope="module",
+    params=["", *filter(None, [os.environ.get("OTHER_FFMPEG")])],
+    ids=["system", "other"][: 1 + bool(os.environ.get("OTHER_FFMPEG"))],
+)
 def daemon(request, tmp_path_factory, files):
     path = os.pathsep.join(filter(None, [request.param, os.environ["PATH"]]))
     with Daemon(tmp_path_factory.mktemp("daemon"), VIDEO_MCP_ALLOW_DIRS=files, PATH=path, LOG_LEVEL="debug") as running:
@@ -54,7 +58,11 @@ def test_a_lecture_is_skimmed_and_its_sound_transcribed(daemon, client, lecture)
 @pytest.mark.parametrize(("name", "offset"), [("a.mp4", 0), ("a.mkv", 0), ("late.mkv", 100), ("late.ts", 100)])
 def test_times_are_a_players_with_a_variable_rate_and_a_late_clock(client, tmp_path, name, offset):
     source = "-f lavfi -i \"color=red:s=320x180:r=10:d=12,drawbox=c=blue:t=fill:enable='between(t,7,11.85)',drawgrid=w=100:h=100:t=4\""
-    video = media.ffmpeg(tmp_path / name, source, f"-vf \"select='lt(t,1)+eq(n,70)+gt(t,11)'\" -fps_mode vfr -c:v libx264 -bf 0 -output_ts_offset {offset}")
+    video = media.ffmpeg(
+        tmp_path / name,
+        source,
+        f"-vf \"select='lt(t,1)+eq(n,70)+gt(t,11)'\" -fps_mode vfr -c:v libx264 -bf 0 -output_ts_offset {offset}",
+    )
     job = prepare(client, video)
     assert times(job)[0] < 1000 and 7000 <= times(job)[1] < 11900
     assert_colour(picture(job, 1), (50, 50), BLUE)
@@ -74,19 +82,27 @@ def test_rotation_is_as_ffmpeg_itself_shows_it(client, tmp_path, degrees):
     matrix = data.rindex(b"tkhd") + 44
     data[matrix : matrix + 20] = b"".join(value.to_bytes(4, signed=True) for value in (a, b, 0, c, d))
     plain.write_bytes(data)
-    expected, found = Image.open(media.ffmpeg(tmp_path / "a.png", "-i", plain, "-frames:v 1")), picture(prepare(client, plain))
+    expected, found = (
+        Image.open(media.ffmpeg(tmp_path / "a.png", "-i", plain, "-frames:v 1")),
+        picture(prepare(client, plain)),
+    )
     assert found.size == expected.size == ((320, 180) if degrees == 180 else (180, 320))
     assert_colour(found, (20, 20), expected.getpixel((20, 20)))
 
 
 def test_pixels_that_are_not_square(client, tmp_path):
-    assert picture(prepare(client, media.ffmpeg(tmp_path / "a.mp4", HALVES, "-vf scale=240:180,setsar=4/3"))).size == (320, 180)
+    assert picture(prepare(client, media.ffmpeg(tmp_path / "a.mp4", HALVES, "-vf scale=240:180,setsar=4/3"))).size == (
+        320,
+        180,
+    )
 
 
 @pytest.mark.parametrize(("curve", "white"), [("smpte2084", 573), ("arib-std-b67", 721)])
 def test_hdr_white_is_white_and_not_grey(client, tmp_path, curve, white):
     source = f"-f lavfi -i color=s=320x180:d=0.2,format=yuv420p10le,geq={white}:512:512"
-    video = media.ffmpeg(tmp_path / "a.mp4", source, f"-vf setparams=color_trc={curve}:color_primaries=bt2020:colorspace=bt2020nc")
+    video = media.ffmpeg(
+        tmp_path / "a.mp4", source, f"-vf setparams=color_trc={curve}:color_primaries=bt2020:colorspace=bt2020nc"
+    )
     assert_colour(picture(prepare(client, video)), (50, 50), (240, 240, 240), 12)
 
 
@@ -95,25 +111,40 @@ def test_cover_art_is_not_video(client, voice, tmp_path):
     song = media.ffmpeg(tmp_path / "a.mp3", "-i", voice["brother"], "-i", cover, "-map 0 -map 1 -c:v copy")
     job = client.run("prepare_video", path=str(song))
     assert job["frame_count"] == 0 and "no picture" in job["warnings"][0] and "hospital" in job["text"]
-    both = media.ffmpeg(tmp_path / "a.mp4", "-i", cover, HALVES, "-map 0 -map 1 -c:v:0 copy -disposition:v:0 attached_pic")
+    both = media.ffmpeg(
+        tmp_path / "a.mp4", "-i", cover, HALVES, "-map 0 -map 1 -c:v:0 copy -disposition:v:0 attached_pic"
+    )
     assert_colour(picture(prepare(client, both)), (20, 20), RED)
 
 
 def test_more_changes_than_the_limit_are_spread_to_the_end(client, tmp_path):
     slides = [page([f"{n * 7919 * (row + 3):x} " * (1 + (n + row) % 4) for row in range(6)]) for n in range(1, 31)]
-    job = prepare(client, film(tmp_path / "a.mp4", [slide for slide in slides for _ in range(20)]), sampling={"request_max_frames": 6})
+    job = prepare(
+        client,
+        film(tmp_path / "a.mp4", [slide for slide in slides for _ in range(20)]),
+        sampling={"request_max_frames": 6},
+    )
     assert [time // 2000 for time in times(job)] == [0, 6, 12, 17, 23, 29]
     assert job["frames_left_out"] == 24 and "left out" in job["warnings"][0]
 
 
-@pytest.mark.parametrize("source", ["color=black:d=20", "testsrc2=d=0.04", "smptebars=d=20", "testsrc2=d=8,scroll=h=0.01"])
+@pytest.mark.parametrize(
+    "source", ["color=black:d=20", "testsrc2=d=0.04", "smptebars=d=20", "testsrc2=d=8,scroll=h=0.01"]
+)
 def test_with_no_cut_there_is_still_a_frame(client, tmp_path, source):
-    assert 1 <= prepare(client, media.ffmpeg(tmp_path / "a.mp4", f"-f lavfi -i {source}"))["frame_count"] <= (4 if "scroll" in source else 1)
+    assert (
+        1
+        <= prepare(client, media.ffmpeg(tmp_path / "a.mp4", f"-f lavfi -i {source}"))["frame_count"]
+        <= (4 if "scroll" in source else 1)
+    )
 
 
 @pytest.mark.parametrize("steps", [5, 15, 40])
 def test_a_cross_fade_is_never_kept(client, tmp_path, steps):
-    one, other = page(["The first slide", "has two lines"]), page(["Another one follows", "with other words", "and more of them"], 100)
+    one, other = (
+        page(["The first slide", "has two lines"]),
+        page(["Another one follows", "with other words", "and more of them"], 100),
+    )
     fade = [Image.blend(one, other, (step + 1) / (steps + 1)) for step in range(steps)]
     first, second = times(prepare(client, film(tmp_path / "a.mp4", [one] * 30 + fade + [other] * 30)))
     assert first < 3000 and second >= 3000 + 100 * steps
@@ -125,21 +156,27 @@ def test_pen_marks_are_kept_at_their_fullest(client, tmp_path):
         x, y = 40 + step % 25 * 22, 100 + step // 25 * 60
         ImageDraw.Draw(board).line([(x, y), (x + 10, y + 25), (x + 22, y)], "blue", 3)
         pictures.append(board.copy())
-    job = prepare(client, film(tmp_path / "a.mp4", [page(["A diagram"])] * 20 + pictures + [page(["Next topic here"], 200)] * 30))
+    job = prepare(
+        client, film(tmp_path / "a.mp4", [page(["A diagram"])] * 20 + pictures + [page(["Next topic here"], 200)] * 30)
+    )
     scenes = [frame["time_ms"] for frame in frames(job) if frame["reason"] == "scene"]
     assert any(11_600 <= time < 12_000 for time in scenes) and scenes[-1] >= 12_000 and job["frame_count"] <= 7
 
 
 def test_scrolling_code_is_kept_where_it_rests(client, tmp_path):
     code = [f"{'    ' * (n % 3)}let value_{n * n} = compute({n * 37 % 101}{', x' * (n % 5)});" for n in range(60)]
-    tops = [0] * 30 + [-17 * n for n in range(1, 16)] + [-260] * 30 + [-260 - 17 * n for n in range(1, 16)] + [-520] * 30
+    tops = (
+        [0] * 30 + [-17 * n for n in range(1, 16)] + [-260] * 30 + [-260 - 17 * n for n in range(1, 16)] + [-520] * 30
+    )
     kept = times(prepare(client, film(tmp_path / "a.mp4", [page(code, top) for top in tops])))
     assert [tops[time // 100] for time in kept] == [0, -260, -520]
 
 
 def test_code_can_be_copied_from_a_frame(client, tmp_path):
     code = ["def total(items):", "    for item in items:", "        print(item)", "    return len(items)"]
-    shown = client.call("get_frames", path=str(film(tmp_path / "a.mp4", [page(code)] * 5)), timestamps_ms=[200], ocr=True)
+    shown = client.call(
+        "get_frames", path=str(film(tmp_path / "a.mp4", [page(code)] * 5)), timestamps_ms=[200], ocr=True
+    )
     assert shown["frames"][0]["text"].splitlines() == code
 
 

@@ -9,7 +9,12 @@ from support import eventually, refusal, srt
 from rig.daemon import install_model
 
 TALKS = {
-    "Caching": ["We were running the café cluster", "when the write ahead", "log filled up completely.", "NEAR OR NOT matter * here"],
+    "Caching": [
+        "We were running the café cluster",
+        "when the write ahead",
+        "log filled up completely.",
+        "NEAR OR NOT matter * here",
+    ],
     "Gardens": ["A log lies ahead, so write it down.", "The cluster of roses is red."],
     "中文": ["今天我们讨论机器", "学习的基本概念", "東京タワーに行きました"],
     "Pets": ["My dog kept barking all night and nobody in the house could sleep."],
@@ -33,7 +38,10 @@ def ids(client, voice, tmp_path_factory):
 
 
 def found(client, query, **options):
-    return [(hit["title"], hit["start_ms"], hit["match"]) for hit in client.call("search_videos", query=query, **options)["hits"]]
+    return [
+        (hit["title"], hit["start_ms"], hit["match"])
+        for hit in client.call("search_videos", query=query, **options)["hits"]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -54,7 +62,19 @@ def test_ranking(client, ids, query, expected):
     assert found(client, query) == expected
 
 
-@pytest.mark.parametrize("query", ["NEAR(a b)", "matter*", 'here"', "body: matter", "-matter ^here", "matter'; DROP TABLE words; --", "NOT matter", "matter\0"])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "NEAR(a b)",
+        "matter*",
+        'here"',
+        "body: matter",
+        "-matter ^here",
+        "matter'; DROP TABLE words; --",
+        "NOT matter",
+        "matter\0",
+    ],
+)
 def test_a_query_is_only_text(client, ids, query):
     assert all(title == "Caching" for title, *_ in found(client, query))
     assert "matter" not in query or found(client, query)
@@ -64,7 +84,10 @@ def test_filters_and_bounds(client, ids):
     assert [title for title, *_ in found(client, "cluster", video_id=ids["Gardens"])] == ["Gardens"]
     assert found(client, "cluster", kinds=["title", "screen_text"]) == found(client, "*()") == []
     assert len(found(client, "cluster", limit=1, kinds=["speech"])) == 1
-    assert client.call("search_videos", query="机器")["hits"][0]["text"] == "今天我们讨论机器学习的基本概念東京タワーに行きました"
+    assert (
+        client.call("search_videos", query="机器")["hits"][0]["text"]
+        == "今天我们讨论机器学习的基本概念東京タワーに行きました"
+    )
     assert refusal(client, "search_videos", query=" ").code == "invalid_argument"
 
 

@@ -26,12 +26,24 @@ def track(language, *lines, auto=False):
 def test_from_info_to_captions_to_whisper(daemon, youtube, sound, mode):
     lines = [f"Line number {n} of the captions." for n in range(40)]
     chapters = [{"start": 0, "title": "Intro"}, {"start": 10, "title": "End"}]
-    video = youtube.add(f"{mode:x<11}", [{"itag": 251, "file": sound["story"]}], [track("en", *lines)], title="A talk", duration=23, chapters=chapters)
+    video = youtube.add(
+        f"{mode:x<11}",
+        [{"itag": 251, "file": sound["story"]}],
+        [track("en", *lines)],
+        title="A talk",
+        duration=23,
+        chapters=chapters,
+    )
     stdio = mcp.StdioServerParameters(command=str(BINARY), args=["serve", "--stdio"], env=daemon.env)
     with connect(stdio) if mode == "stdio" else daemon.client(mode) as client:
         youtube.take_log()
         info = client.call("get_video_info", url=f"https://youtu.be/{video}?si=x")
-        assert (info["title"], info["duration_sec"], info["duration_string"], info["is_live"]) == ("A talk", 23, "0:23", False)
+        assert (info["title"], info["duration_sec"], info["duration_string"], info["is_live"]) == (
+            "A talk",
+            23,
+            "0:23",
+            False,
+        )
         assert info["chapters"][1] == {"title": "End", "start_time": 10, "end_time": 23}
         assert info["subtitles_manual"] == ["en"]
         captions = client.call("get_subtitles", url=video, max_chars=200)
@@ -55,7 +67,13 @@ def test_from_info_to_captions_to_whisper(daemon, youtube, sound, mode):
 def test_every_shape_of_link_is_one_entry(client, youtube):
     video = youtube.add("-shapes_001", captions=[track("en", "Hello")])
     youtube.take_log()
-    for shape in ("www.youtube.com/watch?v={}&list=PLabcdefghij", "m.youtube.com/shorts/{}", "www.youtube-nocookie.com/embed/{}", "youtube.com/live/{}", "youtu.be/{}?t=3"):
+    for shape in (
+        "www.youtube.com/watch?v={}&list=PLabcdefghij",
+        "m.youtube.com/shorts/{}",
+        "www.youtube-nocookie.com/embed/{}",
+        "youtube.com/live/{}",
+        "youtu.be/{}?t=3",
+    ):
         assert client.call("get_subtitles", url="https://" + shape.format(video))["video_id"] == video
     assert client.call("list_transcripts", query=video)["total"] == 1
     assert youtube.take_counts()["caption"] == 1
@@ -65,7 +83,12 @@ def test_the_spoken_language_is_the_default_and_a_translation_is_only_on_request
     video = youtube.add("portuguese1", captions=[track("pt", "Bom dia", auto=True)])
     assert client.call("get_video_info", url=video)["subtitles_auto"] == ["pt"]
     captions = client.call("get_subtitles", url=video)
-    assert (captions["text"], captions["language"], captions["kind"], captions["translated"]) == ("Bom dia\n", "pt", "auto", False)
+    assert (captions["text"], captions["language"], captions["kind"], captions["translated"]) == (
+        "Bom dia\n",
+        "pt",
+        "auto",
+        False,
+    )
     youtube.take_log()
     # The fake, like YouTube so often, answers a translation with 429.
     assert refusal(client, "get_subtitles", url=video, lang="en").code == "rate_limited"
@@ -87,7 +110,9 @@ def test_a_dub_is_passed_over(client, youtube, sound):
         {"itag": 251, "file": sound["story"], "language": "en", "default": True},
         {"itag": 249, "file": sound["de"], "language": "de", "original": True},
     ]
-    video = youtube.add("dubbed00001", formats, [track("en", "Morning", auto=True), track("de", "Morgen", auto=True)], duration=7)
+    video = youtube.add(
+        "dubbed00001", formats, [track("en", "Morning", auto=True), track("de", "Morgen", auto=True)], duration=7
+    )
     assert client.call("get_subtitles", url=video)["text"] == "Morgen\n"
     assert_says(client.run("transcribe_video", url=video)["text"], TEXTS["de"], 0.8)
 
@@ -106,10 +131,20 @@ def test_rolling_vtt_is_used_when_there_is_no_json3(client, youtube):
 
 @pytest.mark.parametrize(
     ("video", "body", "status", "code"),
-    [("emptyreply1", "", {}, "captions_unavailable"), ("htmlreply01", "<html>Sorry</html>", {}, "captions_unavailable"), ("limited0001", json3(["x"]), {"caption": 429}, "rate_limited")],
+    [
+        ("emptyreply1", "", {}, "captions_unavailable"),
+        ("htmlreply01", "<html>Sorry</html>", {}, "captions_unavailable"),
+        ("limited0001", json3(["x"]), {"caption": 429}, "rate_limited"),
+    ],
 )
 def test_a_bad_caption_reply_stores_nothing_and_whisper_takes_over(client, youtube, sound, video, body, status, code):
-    youtube.add(video, [{"itag": 251, "file": sound["weather"]}], [{"language": "en", "files": {"json3": body}}], duration=7, http_status=status)
+    youtube.add(
+        video,
+        [{"itag": 251, "file": sound["weather"]}],
+        [{"language": "en", "files": {"json3": body}}],
+        duration=7,
+        http_status=status,
+    )
     youtube.take_log()
     error = refusal(client, "get_subtitles", url=video)
     assert error.code == code and "transcribe_video" in error.message
@@ -151,7 +186,10 @@ def test_each_refusal_says_what_to_do(daemon, client, youtube, error, code, advi
 def test_a_foreign_link_or_an_overlong_video_downloads_nothing(daemon, client, youtube):
     video = youtube.add("toolong0001", duration=30000)
     youtube.take_log()
-    assert refusal(client, "transcribe_video", url="https://youtube.com.example.org/watch?v=toolong0001").code == "invalid_url"
+    assert (
+        refusal(client, "transcribe_video", url="https://youtube.com.example.org/watch?v=toolong0001").code
+        == "invalid_url"
+    )
     assert youtube.take_counts() == {}
     error = refusal(client, "transcribe_video", url=video)
     assert error.code == "too_long" and "range" in error.message
@@ -159,7 +197,9 @@ def test_a_foreign_link_or_an_overlong_video_downloads_nothing(daemon, client, y
 
 
 def test_cookies_are_used_but_never_changed_or_shown(start, youtube, tmp_path):
-    rows = "".join(f".youtube.com\tTRUE\t/\tTRUE\t4000000000\t{name}\tsecret-value\r\n" for name in ("LOGIN_INFO", "SAPISID"))
+    rows = "".join(
+        f".youtube.com\tTRUE\t/\tTRUE\t4000000000\t{name}\tsecret-value\r\n" for name in ("LOGIN_INFO", "SAPISID")
+    )
     saved = b"\xef\xbb\xbf# Netscape HTTP Cookie File\r\n" + rows.encode()
     (tmp_path / "cookies.txt").write_bytes(saved)
     daemon, client = start(COOKIES_FILE=tmp_path / "cookies.txt", LOG_LEVEL="trace")
@@ -206,8 +246,13 @@ def test_a_playlist_survives_a_private_video_and_a_repeat_fetches_only_what_is_n
     again = client.run("add_playlist", url=youtube.playlist("@channel", [*videos, spoken]))
     assert (again["status"], again["added"], again["already_stored"]) == ("done", 1, 3)
     assert {request["id"] for request in youtube.take_log()["requests"] if request["kind"] == "watch"} == {videos[2]}
-    assert client.call("search_videos", query="topic2")["hits"][0]["link"] == f"https://www.youtube.com/watch?v={videos[2]}&t=0s"
-    assert refusal(client, "add_playlist", url="https://www.youtube.com/@channel", max_videos=501).code == "limit_exceeded"
+    assert (
+        client.call("search_videos", query="topic2")["hits"][0]["link"]
+        == f"https://www.youtube.com/watch?v={videos[2]}&t=0s"
+    )
+    assert (
+        refusal(client, "add_playlist", url="https://www.youtube.com/@channel", max_videos=501).code == "limit_exceeded"
+    )
 
 
 def test_a_playlist_backs_off_from_a_rate_limit_and_resumes_after_a_restart(start, youtube):

@@ -5,7 +5,7 @@ use crate::local::LocalFile;
 use crate::probe::Probe;
 use crate::process::Child;
 use std::time::Duration;
-use video_mcp_core::{Millis, Result, TimeRange, error};
+use video_mcp_core::{Millis, Result, TimeRange, error, fail};
 
 const SAMPLES_PER_MILLI: u64 = 16;
 const BLOCK_SAMPLES: usize = 2 * 16_000;
@@ -76,6 +76,14 @@ impl AudioReader {
         let exit = self.child.finish().await?;
         if self.samples_read == 0 {
             self.input.judge(&exit)?;
+            // A range may lie after the end of the sound. The whole of a track cannot.
+            if self.start == Millis::ZERO && self.reads_to_end {
+                fail!(
+                    InvalidMedia,
+                    "ffmpeg got no sound from the audio track ({}). The file may be damaged.",
+                    exit.reason()
+                );
+            }
         }
         self.input.verify()?;
         let says_so = exit.broke_off();

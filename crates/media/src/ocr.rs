@@ -8,8 +8,10 @@ use std::sync::Arc;
 use video_mcp_core::frames::Size;
 use video_mcp_core::{Result, fail, text};
 
-/// Below this mean confidence a line is texture that was taken for letters.
-const CONFIDENT: f32 = 60.0;
+/// Below this mean confidence a line is likely texture that was taken for letters. Code scores low,
+/// so a caller who is looking at the picture gets the doubtful lines too.
+const CONFIDENT: f32 = 50.0;
+const PLAUSIBLE: f32 = 15.0;
 /// tesseract misreads small letters, so a smaller picture is enlarged towards this.
 const COMFORTABLE: Size = Size { width: 1920, height: 1920 };
 
@@ -36,7 +38,7 @@ impl Reader {
             let size = picture.size();
             let enlarged = size
                 .fitted(COMFORTABLE, true)
-                .fitted(Size { width: size.width * 3, height: size.height * 3 }, false);
+                .fitted(Size { width: size.width * 2, height: size.height * 2 }, false);
             let picture = if enlarged.width > size.width { picture.resized(enlarged)? } else { picture };
             let grey = |pixel: &[u8; 3]| {
                 ((77 * u32::from(pixel[0]) + 150 * u32::from(pixel[1]) + 29 * u32::from(pixel[2])) >> 8) as u8
@@ -47,13 +49,19 @@ impl Reader {
             Ok(file)
         })
         .await?;
+        // Rows of any size find a toast among slide text. A small crop may have no layout to find, only one block.
+        let rows = self.recognise(&file, "4").await?;
+        if rows.is_empty() && !self.background { self.recognise(&file, "6").await } else { Ok(rows) }
+    }
+
+    async fn recognise(&self, file: &tempfile::NamedTempFile, layout: &str) -> Result<Vec<String>> {
         let mut tool = Tool::new(Program::Tesseract);
         let path = tool
             .inherit(&["TESSDATA_PREFIX"])
             .env("OMP_THREAD_LIMIT", "1")
             .grant_file(Arc::new(file.reopen()?));
-        tool.args([&path, "stdout", "-l", &self.languages])
-            .flags("--psm 6 --dpi 150 -c tessedit_create_tsv=1");
+        tool.args([&path, "stdout", "-l", &self.languages, "--psm", layout])
+            .flags("--dpi 150 -c tessedit_create_tsv=1");
         if self.background {
             tool.in_background().patience(std::time::Duration::from_secs(3600));
         }
@@ -65,11 +73,11 @@ impl Reader {
                 exit.reason()
             );
         }
-        Ok(lines(&String::from_utf8_lossy(&tsv)))
+        Ok(lines(&String::from_utf8_lossy(&tsv), if self.background { CONFIDENT } else { PLAUSIBLE }))
     }
 }
 
-fn lines(tsv: &str) -> Vec<String> {
+fn lines(tsv: &str, least_confidence: f32) -> Vec<String> {
     fn word(row: &str) -> Option<Word<'_>> {
         let cells: Vec<&str> = row.split('\t').collect();
         let [level, _, _, _, _, _, left, _, width, _, confidence, text] = cells[..] else { return None };
@@ -91,7 +99,7 @@ fn lines(tsv: &str) -> Vec<String> {
         let confidence =
             run.iter().map(|word| word.confidence * word.text.chars().count() as f32).sum::<f32>()
                 / letters(run);
-        confidence >= if letters(run) < 4.0 { 85.0 } else { CONFIDENT }
+        confidence >= least_confidence + if letters(run) < 4.0 { 35.0 } else { 0.0 }
     };
     let mut lines: Vec<(f32, f32, String)> = Vec::new();
     for line in words.chunk_by(|one, next| one.line == next.line) {

@@ -20,6 +20,8 @@ pub struct Thumb(Vec<u8>);
 pub struct Edit {
     pub lost: u32,
     pub gained: u32,
+    /// The share of the changed cells' pixels that are different. Marks leave most alone, and a box does not.
+    pub painted: f32,
 }
 
 impl Edit {
@@ -100,8 +102,11 @@ impl Thumb {
 
     /// What happened to the edges in `cells` on the way to `later`.
     pub(super) fn edit(&self, later: &Self, cells: &Cells) -> Edit {
-        let mut edit = Edit::default();
+        let (mut edit, share) = (Edit::default(), 1.0 / (cells.count() as usize * CELL * CELL) as f32);
         for pixel in pixels(cells).filter(|pixel| pixel + WIDTH < LUMA) {
+            if self.0[pixel].abs_diff(later.0[pixel]) > NOISE {
+                edit.painted += share;
+            }
             let edge = |thumb: &Self| thumb.0[pixel].abs_diff(thumb.0[pixel + WIDTH]);
             edit.lost += u32::from(edge(self).saturating_sub(edge(later)).saturating_sub(NOISE));
             edit.gained += u32::from(edge(later).saturating_sub(edge(self)).saturating_sub(NOISE));

@@ -14,9 +14,11 @@ fn lines(text: &str) -> Vec<String> {
 fn rolling(spoken: &[String], separator: char) -> String {
     let mut file = String::from(if separator == '.' { "WEBVTT\nKind: captions\n\n" } else { "" });
     for (index, line) in spoken.iter().enumerate() {
-        let [start, moved, end] = [0, 1990, 2000].map(|offset| Millis(index as u64 * 2000 + offset).stamp(separator));
+        let [start, moved, end] =
+            [0, 1990, 2000].map(|offset| Millis(index as u64 * 2000 + offset).stamp(separator));
         let above = index.checked_sub(1).map_or(" ", |previous| &spoken[previous]);
-        file += &format!("{start} --> {moved} align:start\n{above}\n{line}\n\n{moved} --> {end}\n{line}\n \n\n");
+        file +=
+            &format!("{start} --> {moved} align:start\n{above}\n{line}\n\n{moved} --> {end}\n{line}\n \n\n");
     }
     file
 }
@@ -26,7 +28,9 @@ fn files_as_people_save_them_read_like_the_clean_one() {
     let expected = parse(CLEAN.as_bytes()).unwrap();
     assert_eq!(lines(CLEAN), ["Fish & chips for two", "42", "Vec<String> is < 3"]);
     assert_eq!((expected[0].start, expected[0].end), (Millis(1000), Millis(2500)));
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{CLEAN}").encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
+    };
     let variants = [
         format!("\u{feff}\n\n{CLEAN}\n\n\n"),
         CLEAN.replace('\n', "\r\n"),
@@ -35,11 +39,18 @@ fn files_as_people_save_them_read_like_the_clean_one() {
         CLEAN.replace('\n', "\n\n"),
         CLEAN.replace("\n\n", "\n"),
         CLEAN.replace("1\n00", "00").replace("\n2\n00", "\n00").replace("\n3\n00", "\n00"),
-        CLEAN.replace("& chips", "&amp;&nbsp;<font color=\"red\"><B>chips</B></font>").replace("for", "{\\an8}for"),
+        CLEAN
+            .replace("& chips", "&amp;&nbsp;<font color=\"red\"><B>chips</B></font>")
+            .replace("for", "{\\an8}for"),
         CLEAN.replace(",000", "").replace(",500", ".5 X1:40 X2:600"),
-        format!("WEBVTT\n\nSTYLE\n::cue {{ color: red }}\n\n{}", CLEAN.replace(',', ".").replace("\n\n2\n00:", "\n\nNOTE a\nremark\n\nname\n")),
+        format!(
+            "WEBVTT\n\nSTYLE\n::cue {{ color: red }}\n\n{}",
+            CLEAN.replace(',', ".").replace("\n\n2\n00:", "\n\nNOTE a\nremark\n\nname\n")
+        ),
     ];
-    for variant in variants.map(String::into_bytes).into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]) {
+    for variant in
+        variants.map(String::into_bytes).into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
+    {
         assert_eq!(parse(&variant).unwrap(), expected, "{}", String::from_utf8_lossy(&variant));
     }
 }
@@ -61,8 +72,12 @@ fn what_cannot_be_read_names_its_cause() {
 #[test]
 fn a_persons_captions_keep_their_chorus() {
     let cues = ["Na na\nHey", "Hey\nGoodbye", "Goodbye", "Goodbye", "Sing it\nagain", "Sing it\nagain"];
-    let cue = |(index, text): (usize, &&str)| format!("00:0{index}.000 --> 00:0{}.000\n{text}\n\n", index + 1);
-    assert_eq!(lines(&cues.iter().enumerate().map(cue).collect::<String>()), cues.map(|text| text.replace('\n', " ")));
+    let cue =
+        |(index, text): (usize, &&str)| format!("00:0{index}.000 --> 00:0{}.000\n{text}\n\n", index + 1);
+    assert_eq!(
+        lines(&cues.iter().enumerate().map(cue).collect::<String>()),
+        cues.map(|text| text.replace('\n', " "))
+    );
 }
 
 #[test]
@@ -75,16 +90,30 @@ fn json3_lines_end_where_the_next_begins() {
 
 #[test]
 fn the_track_is_manual_before_automatic_and_a_translation_only_on_request() {
-    let track = |tag: &str, kind, translated| Track { language: Some(tag.into()), kind, translated, location: Location::Youtube(tag.into()) };
-    let tracks = [track("ar", Kind::Manual, false), track("en", Kind::Auto, false), track("en-US", Kind::Manual, false), track("fr", Kind::Auto, true)];
+    let track = |tag: &str, kind, translated| Track {
+        language: Some(tag.into()),
+        kind,
+        translated,
+        location: Location::Youtube(tag.into()),
+    };
+    let tracks = [
+        track("ar", Kind::Manual, false),
+        track("en", Kind::Auto, false),
+        track("en-US", Kind::Manual, false),
+        track("fr", Kind::Auto, true),
+    ];
     let chosen = |wanted, spoken| choose(&tracks, wanted, spoken).and_then(|track| track.language.as_deref());
     assert_eq!([chosen(None, Some("en")), chosen(Some("EN"), None), chosen(None, None)], [Some("en-US"); 3]);
-    assert_eq!([chosen(Some("fr"), Some("en")), chosen(None, Some("fr")), chosen(Some("sv"), None)], [Some("fr"), None, None]);
+    assert_eq!(
+        [chosen(Some("fr"), Some("en")), chosen(None, Some("fr")), chosen(Some("sv"), None)],
+        [Some("fr"), None, None]
+    );
 }
 
 fn segments() -> impl Strategy<Value = Vec<Segment>> {
     let text = "([a-zé<&>]{1,9}[,.]? ){0,50}[a-z]|[一-龥]{1,90}";
-    let segment = (0..100_000u64, 0..20_000u64, text).prop_map(|(start, length, text)| Segment::new(Millis(start), Millis(start + length), text));
+    let segment = (0..100_000u64, 0..20_000u64, text)
+        .prop_map(|(start, length, text)| Segment::new(Millis(start), Millis(start + length), text));
     prop::collection::vec(segment, 1..8).prop_map(|mut segments| {
         segments.sort_by_key(|segment| segment.start);
         segments

@@ -1,19 +1,30 @@
 use proptest::prelude::*;
-use video_mcp_core::frames::{Candidate, Content, Encoding, Limits, Micros, Packet, Packets, Plan, Profile, Rank, Size, Span, spend};
+use video_mcp_core::frames::{
+    Candidate, Content, Encoding, Limits, Micros, Packet, Packets, Plan, Profile, Rank, Size, Span, spend,
+};
 use video_mcp_core::video::{Details, Video};
 use video_mcp_core::{Millis, TimeRange};
 
 const FULL_HD: Size = Size { width: 1920, height: 1080 };
 
 fn plan(id: &str, seconds: u64, profile: Profile) -> Plan {
-    let video = Video { video_id: id.parse().unwrap(), title: String::new(), duration: Millis(seconds * 1000), details: Details::default() };
+    let video = Video {
+        video_id: id.parse().unwrap(),
+        title: String::new(),
+        duration: Millis(seconds * 1000),
+        details: Details::default(),
+    };
     let limits = Limits { frames: 3000, pixels_a_side: 8192, webp: false };
     Plan::new(&video, TimeRange::ALL, (profile, Content::Auto), Default::default(), limits).unwrap()
 }
 
 /// A minute at 10 frames a second, with a key frame every 5 s.
 fn packets(bytes: impl Fn(i64) -> u32) -> Packets {
-    Packets::new((0..600).map(|frame| Packet { time: Micros(frame * 100_000), bytes: bytes(frame), key: frame % 50 == 0 }).collect())
+    Packets::new(
+        (0..600)
+            .map(|frame| Packet { time: Micros(frame * 100_000), bytes: bytes(frame), key: frame % 50 == 0 })
+            .collect(),
+    )
 }
 
 #[test]
@@ -26,7 +37,14 @@ fn the_profiles_table() {
         (plan(youtube, 21_600, Profile::Auto), 10.0, [2916, 3000], 3000, [1280, 1920], [85, 90]),
     ] {
         let looks = [false, true].map(|text_heavy| plan.look(text_heavy));
-        assert_eq!((plan.base_interval_seconds, [false, true].map(|dynamic| plan.soft_target(dynamic)), plan.ceiling), (interval, targets, ceiling));
+        assert_eq!(
+            (
+                plan.base_interval_seconds,
+                [false, true].map(|dynamic| plan.soft_target(dynamic)),
+                plan.ceiling
+            ),
+            (interval, targets, ceiling)
+        );
         assert_eq!(looks.map(|(_, sizing)| sizing.apply(FULL_HD).1.width), widths);
         assert_eq!(looks.map(|(encoding, _)| encoding), qualities.map(|quality| Encoding::Jpeg { quality }));
     }
@@ -34,7 +52,9 @@ fn the_profiles_table() {
 
 #[test]
 fn only_groups_with_a_large_packet_are_decoded_further() {
-    let spans = packets(|frame| if frame == 123 { 9000 } else { 5000 + (frame * 97 % 400) as u32 }).worth_decoding(FULL_HD, false).unwrap();
+    let spans = packets(|frame| if frame == 123 { 9000 } else { 5000 + (frame * 97 % 400) as u32 })
+        .worth_decoding(FULL_HD, false)
+        .unwrap();
     let span = |first, last| Span { first: Micros::from_seconds(first), last: Micros::from_seconds(last) };
     assert_eq!((spans[1], spans[2], spans[11]), (span(5.0, 5.4), span(10.0, 12.9), span(55.0, 59.9)));
 }
@@ -54,7 +74,8 @@ proptest! {
         let candidates: Vec<Candidate> = (0..).zip(ranks).map(|(time, rank)| Candidate { time: Micros(time), rank: all[rank] }).collect();
         let kept = spend(&candidates, target, target + headroom);
         let worst = kept.iter().map(|frame| frame.rank).max().unwrap();
-        prop_assert!(kept.len() <= if worst > Rank::Event { target } else { target + headroom });
+        let most = if worst > Rank::Event { target } else { target + headroom };
+prop_assert!(kept.len() <= most);
         prop_assert!(kept.len() >= target.min(candidates.len()) && kept.windows(2).all(|pair| pair[0].time < pair[1].time));
         prop_assert!(candidates.iter().filter(|frame| frame.rank < worst).all(|frame| kept.contains(frame)));
         prop_assert!(kept.contains(candidates.iter().rfind(|frame| frame.rank == worst).unwrap()));

@@ -32,7 +32,10 @@ fn playlists_and_channels_are_rebuilt_from_their_names() {
     ] {
         assert_eq!(playlist_url(link).unwrap(), format!("https://www.youtube.com/{path}"));
     }
-    assert!(playlist_url("https://youtu.be/abcdefghijk").is_err() && playlist_url("https://example.org/@one").is_err());
+    assert!(
+        playlist_url("https://youtu.be/abcdefghijk").is_err()
+            && playlist_url("https://example.org/@one").is_err()
+    );
 }
 
 proptest! {

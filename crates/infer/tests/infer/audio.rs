@@ -6,16 +6,42 @@ use video_mcp_infer::audio::{FRAME, MEL_FRAMES, Mel, Packer};
 /// The expected figures are from faster-whisper 1.2.1's feature extractor.
 #[test]
 fn the_mel_matches_the_reference() {
-    let chirp = |t: f64| (0.4 * (TAU * (200.0 + 1500.0 * t) * t).sin() + 0.05 * (TAU * 3100.0 * t).sin()) as f32;
+    let chirp =
+        |t: f64| (0.4 * (TAU * (200.0 + 1500.0 * t) * t).sin() + 0.05 * (TAU * 3100.0 * t).sin()) as f32;
     let samples: Vec<f32> = (0..32_000).map(|index| chirp(f64::from(index) / 16_000.0)).collect();
     for (bins, sum, points) in [
-        (80, -141_475.69, [(0, 0, 1.1188), (20, 20, 1.3529), (66, 150, 1.2624), (79, 199, -0.03), (30, 200, 0.1404), (10, 2999, -0.6015)]),
-        (128, -208_231.82, [(0, 0, 1.0431), (32, 20, 1.2405), (106, 150, 1.3067), (127, 199, -0.0344), (30, 200, 0.1603), (10, 2999, -0.5524)]),
+        (
+            80,
+            -141_475.69,
+            [
+                (0, 0, 1.1188),
+                (20, 20, 1.3529),
+                (66, 150, 1.2624),
+                (79, 199, -0.03),
+                (30, 200, 0.1404),
+                (10, 2999, -0.6015),
+            ],
+        ),
+        (
+            128,
+            -208_231.82,
+            [
+                (0, 0, 1.0431),
+                (32, 20, 1.2405),
+                (106, 150, 1.3067),
+                (127, 199, -0.0344),
+                (30, 200, 0.1603),
+                (10, 2999, -0.5524),
+            ],
+        ),
     ] {
         let mel = Mel::new(&samples, 1.0, bins);
         assert!((mel.values.iter().map(|&value| f64::from(value)).sum::<f64>() - sum).abs() < 1.0);
         for (bin, frame, expected) in points {
-            assert!((mel.values[bin * MEL_FRAMES + frame] - expected).abs() < 2e-4, "bin {bin} of {bins}, frame {frame}");
+            assert!(
+                (mel.values[bin * MEL_FRAMES + frame] - expected).abs() < 2e-4,
+                "bin {bin} of {bins}, frame {frame}"
+            );
         }
     }
 }

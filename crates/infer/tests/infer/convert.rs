@@ -7,8 +7,16 @@ use video_mcp_infer::models::convert;
 /// A checkpoint with no layers, whose every tensor is the one number 1.5.
 fn checkpoint(dtype: &str, value: &[u8]) -> Vec<u8> {
     let names = "encoder.conv1 encoder.conv2 encoder.layer_norm decoder.layer_norm encoder.embed_positions decoder.embed_positions decoder.embed_tokens";
-    let names: Vec<String> = names.split(' ').flat_map(|name| ["weight", "bias"].map(|part| format!("model.{name}.{part}"))).collect();
-    let entry = |(index, name): (usize, &String)| (name.clone(), json!({"dtype": dtype, "shape": [1], "data_offsets": [index * value.len(), (index + 1) * value.len()]}));
+    let names: Vec<String> = names
+        .split(' ')
+        .flat_map(|name| ["weight", "bias"].map(|part| format!("model.{name}.{part}")))
+        .collect();
+    let entry = |(index, name): (usize, &String)| {
+        (
+            name.clone(),
+            json!({"dtype": dtype, "shape": [1], "data_offsets": [index * value.len(), (index + 1) * value.len()]}),
+        )
+    };
     let header = serde_json::Value::Object(names.iter().enumerate().map(entry).collect()).to_string();
     [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &value.repeat(names.len())].concat()
 }

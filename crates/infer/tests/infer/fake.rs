@@ -26,7 +26,15 @@ pub struct Script {
 impl Default for Script {
     fn default() -> Self {
         let (gate, batches, loaded) = Default::default();
-        Self { lanes: 1, batch_size: 4, room: (9, 99), answer: Box::new(|_, _| Generated::default()), gate, batches, loaded }
+        Self {
+            lanes: 1,
+            batch_size: 4,
+            room: (9, 99),
+            answer: Box::new(|_, _| Generated::default()),
+            gate,
+            batches,
+            loaded,
+        }
     }
 }
 
@@ -91,9 +99,28 @@ impl Encoded for FakeBatch<'_> {
 /// A models folder with `tiny` and `base`, whose first 256 tokens are the bytes.
 pub fn models() -> TempDir {
     let mut moved = 0x100..;
-    let spelt = |byte| char::from_u32(if matches!(byte, 33..=126 | 161..=172 | 174..) { byte } else { moved.next().unwrap() }).unwrap().to_string();
-    let special = ["endoftext", "startoftranscript", "en", "translate", "transcribe", "startoflm", "startofprev", "nospeech", "notimestamps"];
-    let tokens: Vec<String> = (0..256).map(spelt).chain([String::new()]).chain(special.map(|name| format!("<|{name}|>"))).collect();
+    let spelt = |byte| {
+        char::from_u32(if matches!(byte, 33..=126 | 161..=172 | 174..) {
+            byte
+        } else {
+            moved.next().unwrap()
+        })
+        .unwrap()
+        .to_string()
+    };
+    let special = [
+        "endoftext",
+        "startoftranscript",
+        "en",
+        "translate",
+        "transcribe",
+        "startoflm",
+        "startofprev",
+        "nospeech",
+        "notimestamps",
+    ];
+    let tokens: Vec<String> =
+        (0..256).map(spelt).chain([String::new()]).chain(special.map(|name| format!("<|{name}|>"))).collect();
     let models = tempfile::tempdir().unwrap();
     for name in ["tiny", "base"] {
         let folder = ModelName::listed(name).unwrap().folder(models.path());

@@ -75,7 +75,9 @@ impl Stream {
                 .args(map)
                 .args(["-bsf:v", &format!("noise=amount=0:drop='{unwanted}'")]);
             // Left to choose a time base, the muxer would change it behind the packet filter's back.
-reader.args(["-output_ts_offset", &PIPE_OFFSET.to_string()]).flags("-time_base 1/1000000 -c copy -write_index 0 -f nut pipe:1");
+            reader
+                .args(["-output_ts_offset", &PIPE_OFFSET.to_string()])
+                .flags("-time_base 1/1000000 -c copy -write_index 0 -f nut pipe:1");
             decoder.pipe_from(copier.insert(reader.spawn()?))?;
             decoder.flags("-copyts -protocol_whitelist pipe -fpsprobesize 0 -probesize 32 -f nut -i pipe:0");
         } else {

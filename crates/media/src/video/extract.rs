@@ -40,9 +40,7 @@ impl Stream {
         let fields = if self.video.interlaced { "field=top," } else { "" };
         let turn = ["", "transpose=clock,", "hflip,vflip,", "transpose=cclock,"][usize::from(turns)];
         let (format, depth) = if hdr.is_some() { ("rgb48le", 6) } else { ("rgb24", 3) };
-        let filters = format!(
-            "{fields}scale={width}:{height}:flags=bicubic+accurate_rnd+full_chroma_int,format={format},{turn}setsar=1"
-        );
+        let filters = format!("{fields}scale={width}:{height}:flags=bicubic,format={format},{turn}setsar=1");
         let shape = Shape { filters, frame_bytes: width as usize * height as usize * depth };
         self.extract(listing, frames, shape).and_then(move |(time, bytes)| {
             crate::blocking(move || {

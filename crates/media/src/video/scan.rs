@@ -93,7 +93,7 @@ impl Stream {
                 let mut frames = self.decode(&Pass {
                     seek: self.seek_for(
                         packets.span_to(part.first().map_or(first, |span| span.first)).first,
-                        false,
+                        !listing.exact,
                     ),
                     until: part.last().map_or(end, |span| span.last.min(end)),
                     spans: part,
@@ -140,7 +140,7 @@ impl Stream {
     ) -> Result<Vec<Micros>> {
         let start = Micros::from(range.start());
         let mut frames = self.decode(&Pass {
-            seek: self.seek_for(listing.packets.span_to(start).first, false),
+            seek: self.seek_for(listing.packets.span_to(start).first, !listing.exact),
             until: Micros::from(range.end()).plus(-0.001),
             spans: &[],
             decoder_flags: "",
@@ -158,6 +158,6 @@ impl Stream {
 
     /// Where to seek in order to start at this key frame.
     pub(super) fn seek_for(&self, key: Micros, cautious: bool) -> Micros {
-        key.plus(if cautious || self.seeks_roughly { -15.0 } else { 0.001 })
+        key.plus(if cautious || self.seeks_roughly || key.seconds() < 0.1 { -15.0 } else { 0.001 })
     }
 }

@@ -38,19 +38,26 @@ fn probed() -> Value {
 
 #[test]
 fn the_original_audio_and_the_cheapest_picture_are_chosen() {
-    let extraction = Extraction::parse(&"abcdefghijk".parse().unwrap(), report().to_string().as_bytes()).unwrap();
+    let extraction =
+        Extraction::parse(&"abcdefghijk".parse().unwrap(), report().to_string().as_bytes()).unwrap();
     let wants = [Want::Audio, Want::Picture(1080), Want::Picture(144), Want::Picture(u32::MAX)];
     assert_eq!(wants.map(|want| &*extraction.format(want).unwrap().format_id), ["de", "h264", "small", "4k"]);
     let details = &extraction.video.details;
     assert_eq!((&*extraction.video.title, details.language.as_deref()), ("A talk", Some("de")));
-    assert_eq!(details.tracks.iter().map(|track| track.language.as_deref()).collect::<Vec<_>>(), [Some("en")]);
+    assert_eq!(
+        details.tracks.iter().map(|track| track.language.as_deref()).collect::<Vec<_>>(),
+        [Some("en")]
+    );
 }
 
 #[test]
 fn a_probe_describes_what_a_player_would_play() {
     let probe = probe::parse(probed().to_string().as_bytes()).unwrap();
     let picture = probe.video.unwrap().picture;
-    assert_eq!((picture.width, picture.height, probe.duration, probe.chapters[0].end_time), (576, 1024, Millis(12_000), Millis(12_000)));
+    assert_eq!(
+        (picture.width, picture.height, probe.duration, probe.chapters[0].end_time),
+        (576, 1024, Millis(12_000), Millis(12_000))
+    );
     assert_eq!((probe.audio.unwrap().language.as_deref(), probe.tracks.len()), (Some("de"), 0));
 }
 
@@ -58,7 +65,10 @@ fn a_probe_describes_what_a_player_would_play() {
 fn failures_are_told_apart_and_leak_no_address() {
     for (log, code) in [
         ("WARNING: age-restricted\nERROR: [youtube] x: Sign in to confirm you’re not a bot", Code::BotCheck),
-        ("ERROR: [youtube] x: Video unavailable. This content isn't available, try again later.", Code::RateLimited),
+        (
+            "ERROR: [youtube] x: Video unavailable. This content isn't available, try again later.",
+            Code::RateLimited,
+        ),
         ("WARNING: HTTP Error 429\nERROR: No video formats found", Code::RateLimited),
         ("ERROR: something new at https://user:secret@proxy.test/path", Code::DownloadFailed),
     ] {
@@ -99,7 +109,9 @@ fn damage(value: &mut Value, path: &[usize], with: &Value) {
     let count = value.as_array().map(Vec::len).or(value.as_object().map(|fields| fields.len())).unwrap_or(0);
     match (value, path) {
         (Value::Array(items), [step, rest @ ..]) if count > 0 => damage(&mut items[step % count], rest, with),
-        (Value::Object(fields), [step, rest @ ..]) if count > 0 => damage(fields.values_mut().nth(step % count).unwrap(), rest, with),
+        (Value::Object(fields), [step, rest @ ..]) if count > 0 => {
+            damage(fields.values_mut().nth(step % count).unwrap(), rest, with)
+        }
         (value, _) => *value = with.clone(),
     }
 }

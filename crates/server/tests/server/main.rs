@@ -9,10 +9,18 @@ fn the_tool_list() {
 #[test]
 fn the_tool_list_suits_every_client() {
     let list = serde_json::to_string(&tools::definitions().collect::<Vec<_>>()).unwrap();
-    assert!(list.len() < 24_000 && !list.contains("$ref") && tools::INSTRUCTIONS.len() <= 512, "{} characters", list.len());
+    assert!(
+        list.len() < 24_000 && !list.contains("$ref") && tools::INSTRUCTIONS.len() <= 512,
+        "{} characters",
+        list.len()
+    );
     for tool in tools::definitions() {
         let schema = &tool.input_schema;
         assert!(schema["type"] == "object" && schema["additionalProperties"] == false, "{}", tool.name);
-        assert!(["oneOf", "anyOf", "allOf"].iter().all(|combiner| !schema.contains_key(*combiner)), "{}", tool.name);
+        assert!(
+            ["oneOf", "anyOf", "allOf"].iter().all(|combiner| !schema.contains_key(*combiner)),
+            "{}",
+            tool.name
+        );
     }
 }

@@ -16,14 +16,39 @@ fn id() -> VideoId {
 }
 
 fn put(store: &Store, key: &str, text: &str, created_at_ms: i64, partial: bool) {
-    let video = Video { video_id: id(), title: "A talk".into(), duration: Millis(1000), details: Details::default() };
+    let video =
+        Video { video_id: id(), title: "A talk".into(), duration: Millis(1000), details: Details::default() };
     let (model, language, range, translated) = Default::default();
-    let meta = Meta { transcript_id: TranscriptId::random(), video_id: id(), key: key.into(), source: Origin::Whisper, model, language, translated, range, partial, created_at_ms };
-    store.library.put_transcript(&video, &meta, &Transcript { language: None, segments: vec![Segment::new(Millis(0), Millis(900), text)] }).unwrap();
+    let meta = Meta {
+        transcript_id: TranscriptId::random(),
+        video_id: id(),
+        key: key.into(),
+        source: Origin::Whisper,
+        model,
+        language,
+        translated,
+        range,
+        partial,
+        created_at_ms,
+    };
+    store
+        .library
+        .put_transcript(
+            &video,
+            &meta,
+            &Transcript { language: None, segments: vec![Segment::new(Millis(0), Millis(900), text)] },
+        )
+        .unwrap();
 }
 
 fn texts(store: &Store) -> Vec<String> {
-    store.library.transcripts(&id()).unwrap().iter().map(|meta| store.library.text(meta, Format::Txt).unwrap()).collect()
+    store
+        .library
+        .transcripts(&id())
+        .unwrap()
+        .iter()
+        .map(|meta| store.library.text(meta, Format::Txt).unwrap())
+        .collect()
 }
 
 #[test]
@@ -45,7 +70,10 @@ fn a_partial_transcript_neither_replaces_a_whole_one_nor_becomes_the_default() {
     put(&store, "b", "other cut", 4, true);
     assert_eq!(texts(&store), ["new\n", "other cut\n"]);
     assert_eq!(store.library.index.list("TALK", 10, 0).unwrap().1, 2);
-    assert_eq!(std::fs::read_to_string(folder.path().join("transcripts/abcdefghijk/transcript.txt")).unwrap(), "new\n");
+    assert_eq!(
+        std::fs::read_to_string(folder.path().join("transcripts/abcdefghijk/transcript.txt")).unwrap(),
+        "new\n"
+    );
 }
 
 #[test]
@@ -58,7 +86,10 @@ fn the_index_follows_folders_that_came_or_went_behind_its_back() {
         let library = &open(&folder).library;
         assert_eq!(library.out_of_step().unwrap(), [id()]);
         library.reindex(&id()).unwrap();
-        assert_eq!((library.out_of_step().unwrap().len(), library.index.list("", 10, 0).unwrap().1), (0, listed));
+        assert_eq!(
+            (library.out_of_step().unwrap().len(), library.index.list("", 10, 0).unwrap().1),
+            (0, listed)
+        );
     }
 }
 
@@ -73,13 +104,24 @@ fn the_shelf_evicts_the_longest_unasked_and_nothing_in_use() {
         store.shelf.put(name, &id(), staged, lifetime).unwrap()
     };
     let in_use = shelve("expired but in use", Duration::ZERO);
-    drop([shelve("asked again", DAY), shelve("oldest", DAY), shelve("newest", DAY), shelve("expired", Duration::ZERO)]);
+    drop([
+        shelve("asked again", DAY),
+        shelve("oldest", DAY),
+        shelve("newest", DAY),
+        shelve("expired", Duration::ZERO),
+    ]);
     store.shelf.get("asked again").unwrap();
     store.shelf.sweep(350_000).unwrap();
-    assert_eq!(store.shelf.of_video(&id()).into_iter().map(|(name, _)| name).collect::<Vec<_>>(), ["asked again", "expired but in use", "newest"]);
+    assert_eq!(
+        store.shelf.of_video(&id()).into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
+        ["asked again", "expired but in use", "newest"]
+    );
     drop(in_use);
     store.shelf.sweep(0).unwrap();
-    assert_eq!((folder.path().join("cache/shelf").read_dir().unwrap().count(), texts(&store)), (0, vec!["words\n".to_owned()]));
+    assert_eq!(
+        (folder.path().join("cache/shelf").read_dir().unwrap().count(), texts(&store)),
+        (0, vec!["words\n".to_owned()])
+    );
 }
 
 #[test]

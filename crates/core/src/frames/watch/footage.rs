@@ -18,6 +18,8 @@ const OTHER_SCENE: f32 = 30.0;
 struct Mark {
     time: Micros,
     key: bool,
+    /// Seconds since the last key frame, all of which must be decoded to reach this one.
+    depth: f32,
     detail: u32,
     outline: [u8; 144],
     /// The share of the cells outside the mask that changed since the sample before.
@@ -68,9 +70,15 @@ impl Footage {
             self.text_votes[usize::from(thumb.is_text_heavy())] += 1;
         }
         let moved = changed.without(mask).share();
+        let depth = self
+            .marks
+            .last()
+            .filter(|_| !sample.key)
+            .map_or(0.0, |last| last.depth + sample.time.since(last.time) as f32);
         self.marks.push(Mark {
             time: sample.time,
             key: sample.key,
+            depth,
             detail,
             outline: thumb.outline(),
             moved,
@@ -152,12 +160,11 @@ impl Footage {
     }
 }
 
-/// The sharpest sample, since blur and blends have weaker edges. A key frame wins if it comes close.
+/// The sharpest sample, since blur and blends have weaker edges. One that is cheap to reach wins if it comes close.
 fn best_of(slot: &[Mark]) -> &Mark {
-    slot.iter()
-        .rev()
-        .max_by_key(|mark| u64::from(mark.detail) * if mark.key { 3 } else { 2 })
-        .expect("a slot is never empty")
+    let worth =
+        |mark: &Mark| mark.detail as f32 * if mark.key { 1.5 } else { 1.0 / (1.0 + 0.2 * mark.depth) };
+    slot.iter().rev().max_by(|one, other| worth(one).total_cmp(&worth(other))).expect("a slot is never empty")
 }
 
 fn mean_difference(one: &[u8], other: &[u8]) -> f32 {

@@ -198,7 +198,9 @@ impl Stills {
         let edit = picture.thumb.edit(&run.pick.thumb, &changed);
         let detail: u32 = picture.thumb.detail().map(u32::from).sum();
         let touched_up = changed.share() < GENTLE && edit.lost * 40 < detail && edit.lost <= edit.gained * 2;
-        if !(edit.only_adds() && edit.lost * 4 < detail.max(1) || touched_up) {
+        // A box laid over a slide, such as a toast, does not make the slide unfinished.
+        let built_on = edit.only_adds() && edit.lost * 4 < detail.max(1) && edit.painted < 0.6;
+        if !built_on && !touched_up {
             return;
         }
         let start = self.stills[own].start;
