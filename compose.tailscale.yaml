@@ -3,6 +3,6 @@ services:
   video-mcp:
     environment:
       VIDEO_MCP_PUBLISHED_ON_LOOPBACK: ""
-      MCP_ALLOWED_HOSTS: ${TAILSCALE_IP},${MCP_ALLOWED_HOSTS:-}
+      MCP_ALLOWED_HOSTS: ${TAILSCALE_IP:-},${MCP_ALLOWED_HOSTS:-}
     ports:
       - ${TAILSCALE_IP:?set TAILSCALE_IP in .env to the output of tailscale ip -4}:${HOST_PORT:-8765}:8765

@@ -111,7 +111,7 @@ def from_youtube(client: Client, youtube: FakeYoutube, clip: Path) -> None:
 def faces(daemon: Daemon, client: Client, clip: Path, large: Path) -> None:
     engine = partial(client.run, "transcribe_video", path=str(clip), force=True)
     with httpx2.Client(base_url=daemon.url, trust_env=False, timeout=300) as http:
-        form = {"files": {"file": clip.read_bytes()}, "data": {"model": "whisper-1"}}
+        form: dict = {"files": {"file": clip.read_bytes()}, "data": {"model": "whisper-1"}}
         compare(
             "OpenAI transcription, 5 s (floor: the tool)",
             partial(http.post, "/v1/audio/transcriptions", **form),

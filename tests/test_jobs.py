@@ -84,7 +84,8 @@ def test_a_job_resumes_under_its_id_from_its_last_window(start, voice, how):
 def test_children_and_their_children_die_with_the_daemon(start, tmp_path):
     slow, pid_file = tmp_path / "slow-yt-dlp", tmp_path / "grandchild"
     slow.write_text(
-        f"#!/bin/sh\nenv > {tmp_path}/env\ngrep CapEff /proc/self/status > {tmp_path}/powers\nsleep 100 &\necho $! > {pid_file}\nwait\n"
+        f"#!/bin/sh\ncd {tmp_path}\nenv > env\ngrep CapEff /proc/self/status > powers\n"
+        "sleep 100 &\necho $! > grandchild\nwait\n"
     )
     slow.chmod(0o755)
     daemon, client = start(VIDEO_MCP_YTDLP=slow, VIDEO_MCP_WAIT_SEC=0, SOME_SECRET="hidden")

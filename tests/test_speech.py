@@ -79,12 +79,7 @@ def test_an_english_sentence_inside_german(client, voice, tmp_path, place):
 
 
 def test_the_language_comes_from_speech_and_not_from_beeps(client, voice, tmp_path):
-    beeps = media.ffmpeg(
-        tmp_path / "beeps.wav",
-        "-f lavfi -t 40 -i sine=f=0:b=0,aeval='0.3*sin(2*PI*880*t)*lt(mod(t\\,1)\\,0.3)'".replace("\\", "\\\\").replace(
-            "'", ""
-        ),
-    )
+    beeps = media.ffmpeg(tmp_path / "beeps.wav", "-f lavfi -i \"aevalsrc='sin(5500*t)*lt(mod(t,1),0.3)/3':d=40\"")
     job, segments = transcribe(client, media.join(tmp_path / "a.flac", [beeps, voice["es"]]))
     assert job["language"] == "es" and segments[0]["start"] >= 39.95
     assert_says(job["text"], TEXTS["es"], 0.8)

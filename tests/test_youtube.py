@@ -124,7 +124,10 @@ def test_live_chat_is_not_a_caption_track(client, youtube):
 
 
 def test_rolling_vtt_is_used_when_there_is_no_json3(client, youtube):
-    vtt = "WEBVTT\n\n00:00.000 --> 00:02.000\n \none<00:00:01.000><c> two</c>\n\n00:02.000 --> 00:02.010\none two\n \n\n00:02.010 --> 00:04.000\none two\nthree\n"
+    vtt = (
+        "WEBVTT\n\n00:00.000 --> 00:02.000\n \none<00:00:01.000><c> two</c>\n\n"
+        "00:02.000 --> 00:02.010\none two\n \n\n00:02.010 --> 00:04.000\none two\nthree\n"
+    )
     video = youtube.add("rollingvtt1", captions=[{"language": "en", "auto": True, "files": {"vtt": vtt}}])
     assert client.call("get_subtitles", url=video)["text"] == "one two\nthree\n"
 

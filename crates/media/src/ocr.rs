@@ -94,25 +94,31 @@ fn lines(tsv: &str, least_confidence: f32) -> Vec<String> {
     }
     let words: Vec<Word> = tsv.lines().filter_map(word).collect();
     let letters = |words: &[Word]| words.iter().map(|word| word.text.chars().count()).sum::<usize>() as f32;
-    let pitch = |words: &[Word]| words.iter().map(|word| word.width).sum::<f32>() / letters(words);
+    // The distance from one character to the next, which for code is the same everywhere.
+    let advance = |pair: &[Word]| {
+        (pair[0].line == pair[1].line).then(|| (pair[1].left - pair[0].left) / (letters(&pair[..1]) + 1.0))
+    };
+    let mut advances: Vec<f32> = words.windows(2).filter_map(advance).collect();
+    advances.sort_by(f32::total_cmp);
+    let pitch = advances.get(advances.len() / 2).copied().unwrap_or(f32::MAX);
     let is_text = |run: &&[Word]| {
         let confidence =
             run.iter().map(|word| word.confidence * word.text.chars().count() as f32).sum::<f32>()
                 / letters(run);
         confidence >= least_confidence + if letters(run) < 4.0 { 35.0 } else { 0.0 }
     };
-    let mut lines: Vec<(f32, f32, String)> = Vec::new();
+    let mut lines: Vec<(f32, String)> = Vec::new();
     for line in words.chunk_by(|one, next| one.line == next.line) {
         // A wide gap parts a line from whatever is beside it, such as a presenter.
-        let runs = line.chunk_by(|one, next| next.left - one.left - one.width < 6.0 * pitch(line));
+        let runs = line.chunk_by(|one, next| next.left - one.left - one.width < 8.0 * pitch);
         let kept: Vec<&Word> = runs.filter(is_text).flatten().collect();
         let mut joined = String::new();
         kept.iter().for_each(|word| text::append(&mut joined, word.text));
-        lines.extend(kept.first().map(|first| (first.left, pitch(line), text::one_line(&joined))));
+        lines.extend(kept.first().map(|first| (first.left, text::one_line(&joined))));
     }
     let margin = lines.iter().map(|(left, ..)| *left).fold(f32::MAX, f32::min);
     lines
         .into_iter()
-        .map(|(left, pitch, text)| " ".repeat((((left - margin) / pitch).round() as usize).min(40)) + &text)
+        .map(|(left, text)| " ".repeat((((left - margin) / pitch).round() as usize).min(40)) + &text)
         .collect()
 }
