@@ -54,6 +54,7 @@ def assert_complete(states, job):
         ("vp9.webm", "-deadline realtime -cpu-used 8 -crf 35 -b:v 0"),
         ("cbr.mp4", "-preset veryfast -b:v 2M -minrate 2M -maxrate 2M -bufsize 2M -x264-params nal-hrd=cbr"),
         ("small.mp4", "-preset veryfast -vf scale=-2:360 -g 300 -sc_threshold 0"),
+        ("cuts.mp4", "-preset veryfast -vf scale=-2:360 -force_key_frames 8.8,14.4,25.5,30.8,36.3"),
         ("open.mp4", "-preset veryfast -vf scale=-2:360 -g 100 -x264-params open-gop=1"),
         ("hevc.mp4", "-c:v libx265 -preset ultrafast -vf scale=-2:360 -g 100 -x265-params log-level=none"),
         ("old.avi", "-c:v mpeg4 -q:v 4 -bf 2 -vf scale=-2:360"),

@@ -63,6 +63,7 @@ def test_openai_formats_keep_nothing(daemon, api, voice):
         None,
         verbose.text,
     )
+    assert all(segment.tokens and -1 < segment.avg_logprob < 0 for segment in verbose.segments)
     timed = transcribe(response_format="verbose_json", timestamp_granularities=["word"])
     assert timed.segments is None and words(" ".join(word.word for word in timed.words)) == words(timed.text)
     assert "history" in api.audio.translations.create(model="base", file=voice["es"]).text

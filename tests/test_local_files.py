@@ -40,6 +40,7 @@ def test_the_library_holds_plain_files_and_any_format_needs_no_inference(daemon,
     ]
     client.call("delete_video", video_id=job["video_id"])
     assert not folder.exists() and voice["story"].exists()
+    assert not [file for file in daemon.data.rglob("*") if file.is_file() and b"hospit" in file.read_bytes()]
     assert refusal(client, "read_transcript", video_id=job["video_id"]).code == "not_found"
 
 
@@ -203,6 +204,14 @@ def test_a_file_that_changes_under_a_job_fails_it(start, voice, tmp_path):
     with file.open("ab") as growing:
         growing.write(b"\0")
     assert client.finish(job)["error"]["code"] == "source_changed"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can read another user's private file")
+def test_root_reads_a_users_private_file_as_that_user(client, voice, tmp_path):
+    file = Path(shutil.copy(voice["window"], tmp_path))
+    os.chown(file, 4321, 4321)
+    file.chmod(0o600)
+    assert_says(client.run("transcribe_video", path=str(file))["text"], TEXTS["window"])
 
 
 def test_a_file_with_no_duration_in_its_header(client, voice, tmp_path):

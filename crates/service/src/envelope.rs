@@ -36,7 +36,18 @@ impl Service {
                 if let Some(arguments) = arguments.as_object_mut() {
                     arguments.retain(|_, value| !value.is_null());
                 }
-                format!("For the next page call {tool} with {arguments}")
+                let pages_left = (page.total_chars - offset).div_ceil(paging::MAX_PAGE_CHARS);
+                let is_long =
+                    paging.max_chars.is_none() && page.total_chars - offset > 2 * self.settings.return_chars;
+                let advice = if is_long {
+                    format!(
+                        " With max_chars {} the rest takes about {pages_left} more.",
+                        paging::MAX_PAGE_CHARS
+                    )
+                } else {
+                    String::new()
+                };
+                format!("For the next page call {tool} with {arguments}{advice}")
             }
             None => "This is the end of the text.".to_owned(),
         };

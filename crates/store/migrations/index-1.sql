@@ -39,6 +39,9 @@ CREATE VIRTUAL TABLE words USING fts5 (
     tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
 );
 
+-- A deleted video's words leave the file at once, and not at some later merge.
+INSERT INTO words (words, rank) VALUES ('secure-delete', 1);
+
 CREATE TABLE vectors (
     passage INTEGER PRIMARY KEY,
     vector BLOB NOT NULL

@@ -28,9 +28,14 @@ pub fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
     connection.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA busy_timeout = 10000;
-         PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 16000000; SELECT count(*) FROM sqlite_schema;",
+         PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16000000; SELECT count(*) FROM sqlite_schema;",
     )?;
     Ok(connection)
+}
+
+/// Deleted rows linger in the write-ahead log until it is emptied.
+pub fn scrub(connection: &Connection) -> Result<()> {
+    connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").sql()
 }
 
 pub fn is_damage(cause: &rusqlite::Error) -> bool {

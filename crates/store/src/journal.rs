@@ -47,8 +47,9 @@ impl Journal {
 
     /// Removes the ended jobs whose spec holds this text.
     pub fn remove_mentioning(&self, text: &str) -> Result<()> {
-        execute(&self.0.lock(), "DELETE FROM jobs WHERE ending IS NOT NULL AND instr(spec, ?)", [text])
-            .map(drop)
+        let connection = self.0.lock();
+        execute(&connection, "DELETE FROM jobs WHERE ending IS NOT NULL AND instr(spec, ?)", [text])?;
+        database::scrub(&connection)
     }
 
     pub fn get<S: DeserializeOwned, E: DeserializeOwned>(

@@ -31,9 +31,9 @@ pub fn keep_freed_pages(huge: bool) {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
-        // Otherwise each thread's pool keeps its own high-water mark.
-        libc::mallopt(libc::M_ARENA_MAX, 1);
         if huge {
+            // Only the main pool can grow by that much without mapping.
+            libc::mallopt(libc::M_ARENA_MAX, 1);
             libc::mallopt(libc::M_MMAP_MAX, 0);
         }
     }

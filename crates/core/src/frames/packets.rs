@@ -68,6 +68,15 @@ impl Packets {
         self.keys.binary_search(&time).is_ok()
     }
 
+    /// Whether the encoder put this key frame ahead of its usual time, as encoders do at a cut.
+    pub fn is_early_key(&self, key: Micros) -> bool {
+        let place = self.keys.partition_point(|&other| other < key);
+        let mut gaps = self.keys[place.saturating_sub(20)..self.keys.len().min(place + 20)]
+            .windows(2)
+            .map(|pair| pair[1].since(pair[0]));
+        place > 0 && gaps.any(|gap| key.since(self.keys[place - 1]) < 0.97 * gap)
+    }
+
     pub fn is_anchor(&self, time: Micros) -> bool {
         self.anchors.binary_search(&time).is_ok()
     }

@@ -19,11 +19,23 @@ pub struct Segment {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub words: Vec<Word>,
+    /// Known while Whisper runs, and never stored.
+    #[serde(skip)]
+    pub decoding: Option<Box<Decoding>>,
+}
+
+/// A segment's tokens, and the scores of the window that they came from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Decoding {
+    pub tokens: Vec<usize>,
+    pub avg_logprob: f32,
+    pub compression_ratio: f32,
+    pub no_speech_prob: f32,
 }
 
 impl Segment {
     pub fn new(start: Millis, end: Millis, text: impl Into<String>) -> Self {
-        Self { start, end, text: text.into(), words: Vec::new() }
+        Self { start, end, text: text.into(), words: Vec::new(), decoding: None }
     }
 }
 

@@ -42,7 +42,7 @@ pub fn windows(
     let chunks = until_end(blocks, move |block| {
         let full = (WARM_UP_FRAMES + CHUNK_FRAMES) * FRAME;
         let Some(block) = block else {
-            chunk.resize(chunk.len().next_multiple_of(FRAME), 0.0);
+            chunk.truncate(chunk.len() / FRAME * FRAME);
             return vec![std::mem::take(&mut chunk)];
         };
         level::mix_down(&block, channels, &mut chunk);

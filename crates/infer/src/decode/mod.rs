@@ -33,11 +33,13 @@ pub struct Decoder {
 impl Decoder {
     pub async fn decode(&self, window: Window) -> Result<Vec<TimedWord>> {
         let window = Arc::new(window);
-        let first = self.attempt(&window, self.language, 1, false).await?;
+        let first = self.attempt(&window, self.language, 1, false).await;
         if self.language.is_none() {
-            self.ballot.cast(&first.language_probabilities, window.speech_frames()).await;
+            // A window that failed abstains, or the others could wait for it for ever.
+            let vote = first.as_ref().map_or(&[][..], |reply| &reply.language_probabilities);
+            self.ballot.cast(vote, window.speech_frames()).await;
         }
-        self.settle(window, first, 0).await
+        self.settle(window, first?, 0).await
     }
 
     async fn attempt(

@@ -28,7 +28,9 @@ pub enum Verdict {
 pub fn judge(window: &Window, generated: &Generated, words: &[TimedWord]) -> Verdict {
     if generated.no_speech_probability > 0.6 && generated.mean_log_probability < -1.0 {
         Verdict::NoSpeech
-    } else if generated.tokens.len() >= TOKEN_LIMIT || compression_ratio(words) > MOST_COMPRESSIBLE {
+    } else if generated.tokens.len() >= TOKEN_LIMIT
+        || words.iter().any(|word| word.decoding.compression_ratio > MOST_COMPRESSIBLE)
+    {
         Verdict::Loops
     } else if let Some(gap) = skipped(window, words) {
         Verdict::Skips(gap)
@@ -39,10 +41,9 @@ pub fn judge(window: &Window, generated: &Generated, words: &[TimedWord]) -> Ver
     }
 }
 
-fn compression_ratio(words: &[TimedWord]) -> f32 {
-    let text: String = words.iter().map(|word| &*word.text).collect();
+pub fn compression_ratio(text: &[u8]) -> f32 {
     let mut encoder = ZlibEncoder::new(Vec::new(), Compression::default());
-    let compressed = encoder.write_all(text.as_bytes()).and_then(|()| encoder.finish());
+    let compressed = encoder.write_all(text).and_then(|()| encoder.finish());
     compressed.map_or(0.0, |bytes| text.len() as f32 / bytes.len() as f32)
 }
 

@@ -1,7 +1,7 @@
 //! Groups timed words into segments that end with a sentence or at a pause.
 
 use super::words::TimedWord;
-use video_mcp_core::transcript::{Segment, Word};
+use video_mcp_core::transcript::{Decoding, Segment, Word};
 use video_mcp_core::{Millis, text};
 
 const PAUSE: Millis = Millis(1200);
@@ -32,6 +32,8 @@ pub fn segments(words: &[TimedWord], keep_words: bool) -> Vec<Segment> {
                 word: text::one_line(&word.text),
             };
             segment.words.extend(members.iter().filter(|_| keep_words).map(stored));
+            let tokens = members.iter().flat_map(|word| &word.decoding.tokens).copied().collect();
+            segment.decoding = Some(Box::new(Decoding { tokens, ..word.decoding.clone() }));
             segments.push(segment);
             first = index + 1;
         }

@@ -4,6 +4,7 @@ use crate::audio::{FRAME_MILLIS, Window};
 use crate::backend::Generated;
 use crate::models::Vocabulary;
 use std::ops::Range;
+use video_mcp_core::transcript::Decoding;
 use video_mcp_core::{Millis, text};
 
 const STEP_MILLIS: usize = 20;
@@ -18,6 +19,7 @@ pub struct TimedWord {
     pub end: Millis,
     /// The window's frames from this word's first token to the next word's.
     pub frames: Range<usize>,
+    pub decoding: Decoding,
 }
 
 pub fn timed(window: &Window, generated: &Generated, vocabulary: &Vocabulary) -> Vec<TimedWord> {
@@ -26,6 +28,12 @@ pub fn timed(window: &Window, generated: &Generated, vocabulary: &Vocabulary) ->
     let frame = |token: usize| {
         let step = generated.steps.get(token).or(generated.steps.last()).copied().unwrap_or(0);
         (step * STEP_MILLIS / FRAME_MILLIS as usize).min(last_frame)
+    };
+    let scores = Decoding {
+        tokens: Vec::new(),
+        avg_logprob: generated.mean_log_probability,
+        compression_ratio: super::quality::compression_ratio(&pieces.concat()),
+        no_speech_prob: generated.no_speech_probability,
     };
     let mut words: Vec<TimedWord> = Vec::new();
     for (text, tokens) in group(&pieces) {
@@ -38,7 +46,8 @@ pub fn timed(window: &Window, generated: &Generated, vocabulary: &Vocabulary) ->
         let start =
             window.time_of(spoken.start).max(words.last().map_or(Millis::ZERO, |previous| previous.end));
         let end = (window.time_of(spoken.end - 1) + Millis(FRAME_MILLIS)).max(start);
-        words.push(TimedWord { text, start, end, frames: frame(tokens.start)..frame(tokens.end) });
+        let decoding = Decoding { tokens: generated.tokens[tokens.clone()].to_vec(), ..scores.clone() };
+        words.push(TimedWord { text, start, end, frames: frame(tokens.start)..frame(tokens.end), decoding });
     }
     words
 }

@@ -41,7 +41,7 @@ impl Isa {
         if self.0 == Kind::Avx2 { 0 } else { 128 }
     }
 
-    /// `rows` holds one to [`TILE`] rows, each as long as the panel is deep.
+    /// `rows` holds one to [`TILE`] rows, each as long as the panel is deep, and no -128.
     #[inline]
     pub(super) fn multiply(self, rows: &[i8], panel: &[Quads], sums: &mut Sums) {
         let depth = panel.len() * 4;
@@ -116,11 +116,9 @@ kernel!(
     _mm256_set1_epi32,
     |sum, columns, row| _mm256_dpbusd_avx_epi32(sum, columns, row)
 );
-// With the row's signs moved onto signed columns, a pair of products cannot overflow 16 bits.
+// With the columns' signs moved onto the row, a pair of products cannot overflow 16 bits.
 kernel!(avx2, "avx2", __m256i, 1, _mm256_set1_epi32, |sum, columns, row| {
-    let signed = _mm256_sign_epi8(_mm256_xor_si256(columns, _mm256_set1_epi8(i8::MIN)), row);
-    _mm256_add_epi32(
-        sum,
-        _mm256_madd_epi16(_mm256_maddubs_epi16(_mm256_abs_epi8(row), signed), _mm256_set1_epi16(1)),
-    )
+    let signed = _mm256_xor_si256(columns, _mm256_set1_epi8(i8::MIN));
+    let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(signed), _mm256_sign_epi8(row, signed));
+    _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
 });

@@ -215,6 +215,8 @@ impl Rows {
                 }
                 for ((high, low), value) in high.iter_mut().zip(low.iter_mut()).zip(row) {
                     let level = round(value * inverse);
+                    // A low byte of -128 would have no negative, which one kernel needs.
+                    let level = level + i32::from(level & 0xff == 0x80);
                     (*high, *low) = (((level + 128) >> 8) as i8, level as i8);
                     (high_sum, sum) = (high_sum + ((level + 128) >> 8), sum + level);
                 }

@@ -111,9 +111,10 @@ impl Stream {
                     let after_skip =
                         key && !spans.is_empty() && count > 0 && time.since(latest) > 2.0 * SAMPLE_EVERY;
                     (count, keys, latest) = (count + 1, keys + usize::from(key), time);
+                    let announced = after_skip && packets.is_early_key(time);
                     progress(time);
                     if samples
-                        .send(Sample { time, thumb: Thumb::from_yuv(bytes), key, after_skip })
+                        .send(Sample { time, thumb: Thumb::from_yuv(bytes), key, after_skip, announced })
                         .await
                         .is_err()
                     {

@@ -125,12 +125,13 @@ fn add_details(
     let spoken = transcript.language.as_deref().filter(|_| task == Task::Transcribe);
     (reply["task"], reply["language"], reply["duration"]) =
         (json!(task), language::name(spoken.unwrap_or("en")).into(), duration.seconds().into());
-    // The API requires the decoder's statistics, which a segment here does not have. These values pass any filter.
     let segment = |(id, segment): (usize, &Segment)| {
-        json!({
-            "id": id, "seek": 0, "start": segment.start.seconds(), "end": segment.end.seconds(), "text": format!(" {}", segment.text),
-            "tokens": [], "temperature": 0.0, "avg_logprob": 0.0, "compression_ratio": 0.0, "no_speech_prob": 0.0,
-        })
+        let mut fields = json!(segment.decoding.clone().unwrap_or_default());
+        (fields["id"], fields["text"]) = (id.into(), format!(" {}", segment.text).into());
+        (fields["start"], fields["end"]) = (segment.start.seconds().into(), segment.end.seconds().into());
+        // `seek` counts hundredths of a second.
+        (fields["seek"], fields["temperature"]) = ((segment.start.0 / 10).into(), 0.0.into());
+        fields
     };
     if segments {
         reply["segments"] = transcript.segments.iter().enumerate().map(segment).collect();

@@ -67,7 +67,7 @@ impl Index {
         }
         db.commit().sql()?;
         self.vectors.forget();
-        Ok(())
+        database::scrub(&writer)
     }
 
     /// Makes the index say of this video what its files say. Unchanged passages are left alone.

@@ -27,6 +27,8 @@ pub struct Sample {
     pub key: bool,
     /// Frames before this one were not decoded, because their packets showed no change.
     pub after_skip: bool,
+    /// The packets did show a change at this very frame.
+    pub announced: bool,
 }
 
 /// A sample, and how it differs from the one before.

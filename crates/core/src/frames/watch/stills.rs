@@ -91,7 +91,7 @@ impl Stills {
                 return;
             }
             self.changes += 1;
-            if sample.after_skip {
+            if sample.after_skip && !sample.announced {
                 let edit = run.last.thumb.edit(&sample.thumb, &drift);
                 self.unannounced += usize::from(edit.gained * 2 > edit.lost);
             }
