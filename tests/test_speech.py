@@ -75,7 +75,8 @@ def test_an_english_sentence_inside_german(client, voice, tmp_path, place):
     job, _ = transcribe(client, media.join(tmp_path / "a.flac", [part for file in german for part in (file, 0.5)]))
     assert job["language"] == "de"
     assert {"morgen", "geschichte", "deutschland", "abend", "mutter"} <= set(words(job["text"]))
-    assert {"hospital", "krankenhaus"} & set(words(job["text"])), job["text"]
+    # So short a sentence is heard as German, and its words may run together.
+    assert any(word in job["text"].lower() for word in ("hospital", "krankenhaus")), job["text"]
 
 
 def test_the_language_comes_from_speech_and_not_from_beeps(client, voice, tmp_path):
