@@ -66,7 +66,10 @@ impl ServerHandler for Handler {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let answer = self.endpoint.call(Call::new(tools::READ_RESOURCE, json!({"uri": request.uri}))).await;
         let Answer { fields, mut images } = answer.map_err(|cause| {
-            ErrorData::resource_not_found(cause.message, Some(json!({"uri": request.uri, "code": cause.code})))
+            ErrorData::resource_not_found(
+                cause.message,
+                Some(json!({"uri": request.uri, "code": cause.code})),
+            )
         })?;
         let field = |name: &str| fields[name].as_str().unwrap_or_default();
         let contents = match images.pop() {

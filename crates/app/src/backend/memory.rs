@@ -23,6 +23,18 @@ pub fn available() -> u64 {
     left.chain(number("/proc/meminfo", "MemAvailable:").map(|kib| kib << 10)).min().unwrap_or(WHERE_UNKNOWN)
 }
 
+/// Each of glibc's pools keeps as much as it ever needed, and by default nearly every thread gets one.
+/// To be called before any thread starts.
+pub fn limit_pools() {
+    // Elsewhere CTranslate2 does the work, and only the main pool can hold its buffers without mapping.
+    let cores = std::thread::available_parallelism().ok().filter(|_| cfg!(target_arch = "x86_64"));
+    // SAFETY: `mallopt` only sets the allocator's parameters.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, cores.map_or(1, |cores| cores.get() as i32));
+    }
+}
+
 /// Inference frees and allocates its buffers at every layer. By default glibc maps each afresh, and
 /// the page faults cost up to a third of the time. `huge` is for buffers of more than 32 MiB.
 pub fn keep_freed_pages(huge: bool) {
@@ -32,8 +44,6 @@ pub fn keep_freed_pages(huge: bool) {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
         if huge {
-            // Only the main pool can grow by that much without mapping.
-            libc::mallopt(libc::M_ARENA_MAX, 1);
             libc::mallopt(libc::M_MMAP_MAX, 0);
         }
     }

@@ -3,7 +3,7 @@
 mod cpu;
 mod ct2;
 mod cuda;
-mod memory;
+pub mod memory;
 
 use crate::settings::{DeviceChoice, Settings};
 use anyhow::{Result, bail};

@@ -5,13 +5,15 @@ use crate::Input;
 use crate::process::Child;
 use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
-use video_mcp_core::frames::{Micros, Span};
+use video_mcp_core::frames::{Micros, Packets, Span};
 use video_mcp_core::{Error, Result};
 
 /// Less than any gap between frames, and more than any rounding of their times.
 pub const SLACK: f64 = 0.0004;
 /// An argument holds 128 KiB, which bounds the spans or frames that one pass can name.
 pub const MOST_A_PASS: usize = 1000;
+/// In Matroska with B-frames, ffmpeg seeks up to this much too early, which can cost a whole group of pictures.
+const SEEK_SETBACK: f64 = 0.135;
 /// Keeps every timestamp in the pipe between two ffmpegs above zero.
 const PIPE_OFFSET: f64 = 1000.0;
 
@@ -42,6 +44,16 @@ pub struct Frames {
 }
 
 impl Stream {
+    /// Where to seek in order to start at this frame's key frame.
+    pub(super) fn seek_for(&self, packets: &Packets, frame: Micros, cautious: bool) -> Micros {
+        let key = packets.span_to(frame).first;
+        if cautious || self.seeks_roughly || key.seconds() < 0.1 {
+            return key.plus(-15.0);
+        }
+        let past = key.plus(SEEK_SETBACK);
+        if packets.key_at_or_before(past) == Some(key) { past } else { key.plus(0.001) }
+    }
+
     pub(super) fn decode(&self, pass: &Pass) -> Result<Frames> {
         let sparse = pass.spans.len() > 1;
         let mut reader = Input::ffmpeg();

@@ -122,7 +122,7 @@ impl Stream {
             };
             let references_only = !thorough && wanted.iter().all(|&frame| packets.is_anchor(frame));
             let mut frames = self.decode(&Pass {
-                seek: self.seek_for(packets.span_to(first).first, thorough),
+                seek: self.seek_for(packets, first, thorough),
                 until: if thorough { last.plus(1.0) } else { last },
                 spans: if thorough { &[] } else { &spans },
                 decoder_flags: if references_only { "-skip_frame noref" } else { "" },

@@ -92,7 +92,8 @@ impl Stream {
             for part in passes {
                 let mut frames = self.decode(&Pass {
                     seek: self.seek_for(
-                        packets.span_to(part.first().map_or(first, |span| span.first)).first,
+                        packets,
+                        part.first().map_or(first, |span| span.first),
                         !listing.exact,
                     ),
                     until: part.last().map_or(end, |span| span.last.min(end)),
@@ -141,7 +142,7 @@ impl Stream {
     ) -> Result<Vec<Micros>> {
         let start = Micros::from(range.start());
         let mut frames = self.decode(&Pass {
-            seek: self.seek_for(listing.packets.span_to(start).first, !listing.exact),
+            seek: self.seek_for(&listing.packets, start, !listing.exact),
             until: Micros::from(range.end()).plus(-0.001),
             spans: &[],
             decoder_flags: "",
@@ -155,10 +156,5 @@ impl Stream {
             cuts.extend(Some(time).filter(|&time| time > start));
         }
         frames.finish().await.map(|()| cuts)
-    }
-
-    /// Where to seek in order to start at this key frame.
-    pub(super) fn seek_for(&self, key: Micros, cautious: bool) -> Micros {
-        key.plus(if cautious || self.seeks_roughly || key.seconds() < 0.1 { -15.0 } else { 0.001 })
     }
 }
