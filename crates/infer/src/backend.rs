@@ -52,7 +52,7 @@ pub trait Encoded {
     /// The probability of each language's token.
     fn languages(&mut self) -> Result<Vec<Vec<(Token, f32)>>>;
 
-    /// Continues prompts of equal length, greedily if `beams` is 1.
+    /// Continues prompts of equal length, with at least this many beams.
     fn generate(&mut self, prompts: &[Vec<Token>], beams: usize) -> Result<Vec<Generated>>;
 }
 

@@ -1,4 +1,4 @@
-//! How one window becomes words: greedily first, and with more care when that looks wrong.
+//! How one window becomes words: quickly first, and with more care when that looks wrong.
 
 mod language;
 mod quality;

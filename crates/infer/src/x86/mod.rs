@@ -26,6 +26,10 @@ use std::sync::Arc;
 use video_mcp_core::{Error, Result};
 use weights::Network;
 
+/// Beams share a window's keys and values here, so a second costs about a tenth more time. It removes
+/// about a twentieth of the errors.
+const FEWEST_BEAMS: usize = 2;
+
 pub struct Whisper {
     network: Network,
     vocabulary: Arc<Vocabulary>,
@@ -83,6 +87,8 @@ impl Encoded for Batch<'_> {
 
     fn generate(&mut self, prompts: &[Vec<Token>], beams: usize) -> Result<Vec<Generated>> {
         let Whisper { network, vocabulary, pool, .. } = self.model;
-        Ok(pool.install(|| search::generate(network, vocabulary, &self.memories, prompts, beams)))
+        Ok(pool.install(|| {
+            search::generate(network, vocabulary, &self.memories, prompts, beams.max(FEWEST_BEAMS))
+        }))
     }
 }

@@ -1,4 +1,4 @@
-//! Beam search over the decoder. With one beam it is greedy.
+//! Beam search over the decoder.
 
 use super::align;
 use super::decoder::{Memory, Sequence};
@@ -65,7 +65,7 @@ pub fn generate(
             {
                 logits[token] = -1e9;
             }
-            likeliest(logits, width + usize::from(width > 1))
+            likeliest(logits, width + 1)
         });
         let rows: Vec<_> = live.iter().zip(sequences).zip(choices.collect::<Vec<_>>()).collect();
         let mut next: Vec<Beam> = Vec::new();
@@ -96,7 +96,9 @@ pub fn generate(
                     break;
                 }
             }
-            if finished.len() >= width {
+            // Runners-up that end early must not cut off a better beam that goes on.
+            let leads = |beam: &Beam| next.get(before).is_none_or(|live| beam.mean() >= live.mean());
+            if finished.len() >= width && finished.iter().any(leads) {
                 next.truncate(before);
             }
         }
