@@ -1,6 +1,7 @@
 """YouTube through the real yt-dlp."""
 
 import json
+import sys
 import time
 
 import mcp
@@ -271,3 +272,35 @@ def test_a_playlist_backs_off_from_a_rate_limit_and_resumes_after_a_restart(star
     with daemon.client() as client:
         assert client.finish(job)["added"] == 2
     assert {request["id"] for request in youtube.take_log()["requests"]} - {None} == {second}
+
+
+AS_HLS = """#!{python}
+import json, subprocess, sys
+done = subprocess.run([{real!r}, *sys.argv[1:]], stdout=subprocess.PIPE)
+if done.stdout.startswith(b"{{"):
+    report = json.loads(done.stdout)
+    for stream in report["formats"]:
+        stream.update(protocol="m3u8_native", url={playlist!r}, filesize=None)
+    print(json.dumps(report))
+sys.exit(done.returncode)
+"""
+
+
+def test_a_stream_that_comes_only_in_fragments(start, youtube, voice, tmp_path):
+    muxed = media.ffmpeg(tmp_path / "a.mp4", "-f lavfi -i testsrc=s=640x360 -i", voice["story"], "-shortest -g 50")
+    video = youtube.add("fragments01", [{"itag": 18, "file": muxed}], duration=round(media.duration(muxed)))
+    # The fake serves loose files only under this ending.
+    folder = youtube.videos / video
+    media.ffmpeg(
+        folder / "list.jpg", "-i", muxed, "-c copy -f hls -hls_list_size 0 -hls_segment_filename", folder / "s%d.jpg"
+    )
+    command = tmp_path / "yt-dlp"
+    playlist = f"{youtube.url}/files/{video}/list.jpg"
+    command.write_text(AS_HLS.format(python=sys.executable, real=str(youtube.command), playlist=playlist))
+    command.chmod(0o755)
+    daemon, client = start(VIDEO_MCP_YTDLP=command, WHISPER_MODEL="base")
+    youtube.take_log()
+    assert_says(client.run("transcribe_video", url=video)["text"], STORY)
+    assert client.call("get_frames", url=video, timestamps_ms=[5000])["frames"][0]["width"] == 640
+    assert "media" not in youtube.take_counts()
+    eventually(lambda: daemon.leftovers() == [])

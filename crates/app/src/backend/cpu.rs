@@ -47,6 +47,9 @@ impl Backend for Cpu {
     }
 
     fn load(&self, _: usize, files: &ModelFiles) -> Result<Box<dyn Model>> {
+        // On Linux this affects only the lane's thread, and the model's threads that it starts.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::setpriority_process(None, video_mcp_media::process::NICENESS);
         #[cfg(target_arch = "x86_64")]
         if let Some(isa) = video_mcp_infer::x86::Isa::available().next().filter(|_| !self.float32) {
             memory::keep_freed_pages(false);

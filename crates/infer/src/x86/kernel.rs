@@ -1,5 +1,6 @@
 //! The innermost loop: a few rows of int8 times a panel of 64 columns.
 
+use super::matrix::Precision;
 use std::arch::x86_64::*;
 
 pub const PANEL: usize = 64;
@@ -36,14 +37,9 @@ impl Isa {
         kinds.into_iter().filter(move |(_, present)| baseline && *present).map(|(kind, _)| Self(kind))
     }
 
-    /// How much each sum exceeds the true product, for each unit of the sum of the row's values.
-    pub(super) fn excess(self) -> i32 {
-        if self.0 == Kind::Avx2 { 0 } else { 128 }
-    }
-
-    /// `rows` holds one to [`TILE`] rows, each as long as the panel is deep, and no -128.
+    /// `rows` holds one to [`TILE`] rows, each as long as the panel is deep.
     #[inline]
-    pub(super) fn multiply(self, rows: &[i8], panel: &[Quads], sums: &mut Sums) {
+    pub(super) fn multiply(self, rows: &[i8], precision: Precision, panel: &[Quads], sums: &mut Sums) {
         let depth = panel.len() * 4;
         macro_rules! with {
             ($kernel:ident) => {
@@ -62,7 +58,7 @@ impl Isa {
             match self.0 {
                 Kind::Avx512Vnni => with!(avx512_vnni),
                 Kind::AvxVnni => with!(avx_vnni),
-                Kind::Avx2 => with!(avx2),
+                Kind::Avx2 => super::avx2::multiply(rows, precision, panel, sums),
             }
         }
     }
@@ -116,9 +112,3 @@ kernel!(
     _mm256_set1_epi32,
     |sum, columns, row| _mm256_dpbusd_avx_epi32(sum, columns, row)
 );
-// With the columns' signs moved onto the row, a pair of products cannot overflow 16 bits.
-kernel!(avx2, "avx2", __m256i, 1, _mm256_set1_epi32, |sum, columns, row| {
-    let signed = _mm256_xor_si256(columns, _mm256_set1_epi8(i8::MIN));
-    let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(signed), _mm256_sign_epi8(row, signed));
-    _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
-});

@@ -124,7 +124,7 @@ impl Packed {
 
     fn multiply_into(&self, rows: &Rows, panels: std::ops::Range<usize>, out: &mut [f32]) {
         assert_eq!(rows.depth, self.depth);
-        let (width, digits, excess) = (panels.len(), rows.precision as usize, self.isa.excess());
+        let (width, digits) = (panels.len(), rows.precision as usize);
         let (out, mut sums) = (out.as_chunks_mut::<PANEL>().0, [[0; PANEL]; TILE]);
         widest(
             #[inline(always)]
@@ -138,14 +138,14 @@ impl Packed {
                     for (tile, (values, lines)) in
                         rows.values.chunks(TILE * self.depth).zip(rows.lines.chunks(TILE)).enumerate()
                     {
-                        self.isa.multiply(values, quads, &mut sums);
+                        self.isa.multiply(values, rows.precision, quads, &mut sums);
                         for (index, (lines, sums)) in
                             lines.chunks(digits).zip(sums.chunks(digits)).enumerate()
                         {
                             let mut total = *bias;
                             for (line, sums) in lines.iter().zip(sums) {
                                 for column in 0..PANEL {
-                                    total[column] = ((sums[column] - excess * line.sum) as f32)
+                                    total[column] = ((sums[column] - 128 * line.sum) as f32)
                                         .mul_add(line.scale * scales[column], total[column]);
                                 }
                             }
@@ -215,8 +215,7 @@ impl Rows {
                 }
                 for ((high, low), value) in high.iter_mut().zip(low.iter_mut()).zip(row) {
                     let level = round(value * inverse);
-                    // A low byte of -128 would have no negative, which one kernel needs.
-                    let level = level + i32::from(level & 0xff == 0x80);
+
                     (*high, *low) = (((level + 128) >> 8) as i8, level as i8);
                     (high_sum, sum) = (high_sum + ((level + 128) >> 8), sum + level);
                 }

@@ -6,6 +6,7 @@
 
 mod align;
 mod attention;
+mod avx2;
 mod decoder;
 mod encoder;
 mod kernel;

@@ -12,6 +12,8 @@ use std::sync::Arc;
 use tokio::process::Command;
 
 const MEMORY_BYTES: u64 = 4 << 30;
+/// Heavy work gives way by this much to the threads that answer calls.
+pub const NICENESS: i32 = 5;
 
 #[derive(Default)]
 pub struct Grants {
@@ -59,9 +61,7 @@ pub fn apply(
             for file in &files {
                 fcntl_setfd(file, FdFlags::empty())?;
             }
-            if background {
-                let _ = rustix::process::nice(19);
-            }
+            let _ = rustix::process::nice(if background { 19 } else { NICENESS });
             // Failure means that a stricter limit is in force.
             let _ = setrlimit(
                 Resource::Data,

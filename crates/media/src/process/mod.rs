@@ -3,7 +3,7 @@
 mod confine;
 mod program;
 
-pub use confine::landlock_enforced;
+pub use confine::{NICENESS, landlock_enforced};
 pub use program::Program;
 
 use std::ffi::{OsStr, OsString};
@@ -102,7 +102,9 @@ impl Tool {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let lifeline = confine::apply(&mut command, &path, self.program.reads_media(), &self.grants)?;
         let name = self.program.name();
-        let mut process = command.spawn().map_err(|cause| self.program.cannot_run(&cause))?;
+        // This waits until the child has had a turn on a core, which on a busy machine would hold up other calls.
+        let process = tokio::task::block_in_place(|| command.spawn());
+        let mut process = process.map_err(|cause| self.program.cannot_run(&cause))?;
         let stderr = process.stderr.take().ok_or_else(|| Error::internal("stderr was not piped"))?;
         let (reports, reported) = mpsc::unbounded_channel();
         let log =

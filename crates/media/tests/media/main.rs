@@ -76,7 +76,7 @@ fn failures_are_told_apart_and_leak_no_address() {
     }
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_child_that_stalls_or_floods_is_stopped() {
     let ffmpeg = |flags| {
         let mut tool = Tool::new(Program::Ffmpeg);
@@ -88,7 +88,7 @@ async fn a_child_that_stalls_or_floods_is_stopped() {
     assert_eq!(failure(ffmpeg("-f lavfi -i anullsrc -f u8 -").output(1000).await), Some(Code::LimitExceeded));
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn ffmpeg_can_read_only_the_file_that_it_was_granted() {
     let [granted, other] = [(); 2].map(|()| {
         let mut file = tempfile::NamedTempFile::new().unwrap();
