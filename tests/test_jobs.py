@@ -103,14 +103,27 @@ def test_a_job_that_keeps_crashing_the_daemon_is_given_up(start, tmp_path):
     fatal.chmod(0o755)
     daemon, client = start(VIDEO_MCP_YTDLP=fatal, VIDEO_MCP_WAIT_SEC=0)
     job = client.call("add_playlist", url="https://www.youtube.com/@fatal")
-    for _ in range(6):
+    for _ in range(8):
         assert daemon.process.wait(10) == -9
         daemon.start()
     with daemon.client() as client:
         assert (
-            "crashed 6 times"
+            "kept crashing"
             in eventually(lambda: client.call("get_job_status", job_id=job["job_id"])["error"])["message"]
         )
+
+
+def test_crashes_where_a_job_has_passed_before_are_not_held_against_it(start, files):
+    video = media.ffmpeg(files / "innocent.mp4", "-f lavfi -i testsrc=s=1280x720:r=10:d=30 -preset ultrafast")
+    daemon, client = start(VIDEO_MCP_WAIT_SEC=0)
+    job = client.call("prepare_video", path=str(video), sampling={"mode": "fps", "capture_fps": 10})
+    eventually(lambda: client.call("get_job_status", job_id=job["job_id"])["progress"] > 0.6)
+    for _ in range(10):
+        daemon.stop(signal.SIGKILL)
+        daemon.start()
+        eventually(daemon.children)
+    with daemon.client() as client:
+        assert client.finish(job)["status"] == "done"
 
 
 @pytest.mark.parametrize("loss", ["deleted", "garbage"])

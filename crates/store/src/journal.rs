@@ -111,18 +111,17 @@ impl Journal {
         .unwrap_or(0))
     }
 
-    /// Counts a run as a crash until it proves otherwise.
-    pub fn begin_attempt(&self, work_key: &str) -> Result<()> {
-        let statement =
-            "INSERT INTO attempts VALUES (?, 1, 0) ON CONFLICT DO UPDATE SET strikes = strikes + 1";
-        execute(&self.0.lock(), statement, [work_key]).map(drop)
+    /// Counts against a run until it proves otherwise. Returns the progress that earlier runs reached.
+    pub fn strike(&self, work_key: &str, strikes: u32) -> Result<f32> {
+        let statement = "INSERT INTO attempts VALUES (?1, ?2, 0) ON CONFLICT DO UPDATE SET strikes = strikes + ?2 RETURNING furthest";
+        Ok(rows(&self.0.lock(), statement, (work_key, strikes), |row| row.get(0))?.pop().unwrap_or(0.0))
     }
 
-    /// Getting further than any earlier run forgives those runs.
-    pub fn reached(&self, work_key: &str, progress: f32) -> Result<()> {
+    /// Getting further than any earlier run forgives those runs, and leaves this one's `strikes`.
+    pub fn reached(&self, work_key: &str, progress: f32, strikes: u32) -> Result<()> {
         let statement =
-            "UPDATE attempts SET strikes = 1, furthest = ?2 WHERE work_key = ?1 AND furthest < ?2";
-        execute(&self.0.lock(), statement, (work_key, progress)).map(drop)
+            "UPDATE attempts SET strikes = ?3, furthest = ?2 WHERE work_key = ?1 AND furthest < ?2";
+        execute(&self.0.lock(), statement, (work_key, progress, strikes)).map(drop)
     }
 
     /// A clean shutdown is nobody's fault.

@@ -4,7 +4,7 @@ use crate::backend::Token;
 use std::collections::BTreeMap;
 use tokio::sync::watch;
 
-/// No window is judged before this many have voted, or all that there are.
+/// No doubtful window is judged before this many have voted, or all that there are.
 const QUORUM: usize = 3;
 /// A window with fewer frames of speech than this says little of its language.
 const BRIEF: usize = 60;
@@ -20,16 +20,19 @@ struct Tally {
 pub struct Ballot(watch::Sender<Tally>);
 
 impl Ballot {
-    /// Adds a window's vote, then waits for a quorum.
+    /// Adds a window's vote, then waits for a quorum, unless no quorum could overrule the window.
     pub async fn cast(&self, probabilities: &[(Token, f32)], speech_frames: usize) {
         self.add(probabilities, speech_frames, 1);
+        if speech_frames >= BRIEF && is_sure(probabilities) {
+            return;
+        }
         let has_quorum = |tally: &Tally| tally.votes >= tally.all_windows.unwrap_or(QUORUM).min(QUORUM);
         let _ = self.0.subscribe().wait_for(has_quorum).await;
     }
 
     /// Counts what an earlier run of the same job found.
     pub fn carry_over(&self, language: Token, speech_frames: usize) {
-        self.add(&[(language, 1.0)], speech_frames, 0);
+        self.add(&[(language, 1.0)], speech_frames, QUORUM);
     }
 
     fn add(&self, probabilities: &[(Token, f32)], speech_frames: usize, votes: usize) {
@@ -63,9 +66,12 @@ impl Ballot {
     /// Whether the window leans away from the recording's language without being sure.
     pub fn may_be_mixed(&self, probabilities: &[(Token, f32)]) -> bool {
         let own = likeliest(probabilities.iter().copied());
-        let sure = probabilities.iter().any(|&(_, probability)| probability > 0.99);
-        !sure && own != self.leader()
+        !is_sure(probabilities) && own != self.leader()
     }
+}
+
+fn is_sure(probabilities: &[(Token, f32)]) -> bool {
+    probabilities.iter().any(|&(_, probability)| probability > 0.99)
 }
 
 fn likeliest(scores: impl Iterator<Item = (Token, f32)>) -> Option<Token> {

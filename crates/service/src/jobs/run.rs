@@ -10,8 +10,13 @@ use std::time::Duration;
 use video_mcp_core::{Code, Error, Result, error, fail};
 
 const LONGEST_RUN: Duration = Duration::from_secs(8 * 3600);
-const QUARANTINE_AFTER_CRASHES: u32 = 3;
-const GIVE_UP_AFTER_CRASHES: u32 = 6;
+/// A job that crashes the daemon does so at its furthest point, which costs it this many strikes.
+/// A crash where it has passed before probably has another cause, and costs one.
+const SUSPECT_CRASH: u32 = 8;
+/// Progress this close to the furthest counts as there.
+const NEAR: f32 = 0.02;
+const QUARANTINE_AT_STRIKES: u32 = 2 * SUSPECT_CRASH;
+const GIVE_UP_AT_STRIKES: u32 = 8 * SUSPECT_CRASH;
 
 pub fn cancelled() -> Error {
     error!(Cancelled, "The job was cancelled.")
@@ -46,17 +51,14 @@ impl Service {
     async fn attempt(self: &Arc<Self>, work: &Arc<Work>) -> Result<Outcome> {
         let key = work.key.clone();
         let strikes = self.blocking(move |service| service.store.journal.strikes(&key)).await?;
-        if strikes >= GIVE_UP_AFTER_CRASHES {
+        if strikes >= GIVE_UP_AT_STRIKES {
             fail!(
                 Internal,
-                "The daemon crashed {strikes} times in a row while it ran this job, so the job was given up. Try a shorter range."
+                "The daemon kept crashing while it ran this job, so the job was given up. Try a shorter range."
             );
         }
-        let _alone = if strikes >= QUARANTINE_AFTER_CRASHES {
-            self.jobs.quarantine.acquire().await.ok()
-        } else {
-            None
-        };
+        let _alone =
+            if strikes >= QUARANTINE_AT_STRIKES { self.jobs.quarantine.acquire().await.ok() } else { None };
         let slots = match &work.spec {
             Spec::Transcribe(_) => &self.jobs.speech_slots,
             Spec::Prepare(_) => &self.jobs.frame_slots,
@@ -65,7 +67,7 @@ impl Service {
         let slot = slots.acquire().await.map_err(Error::internal)?;
         work.stage("starting");
         let key = work.key.clone();
-        self.blocking(move |service| service.store.journal.begin_attempt(&key)).await?;
+        let furthest = self.blocking(move |service| service.store.journal.strike(&key, 1)).await?;
         let pipeline = async {
             match &work.spec {
                 Spec::Transcribe(spec) => self.run_transcription(spec, work).await.map(Outcome::Transcribed),
@@ -75,13 +77,15 @@ impl Service {
         };
         tokio::select! {
             outcome = pipeline => outcome,
-            Err(cause) = self.journal_progress(work) => Err(cause),
+            Err(cause) = self.journal_progress(work, furthest) => Err(cause),
             () = tokio::time::sleep(LONGEST_RUN) => fail!(Timeout, "The job ran for 8 hours, which is the limit. Ask for a shorter range."),
         }
     }
 
-    async fn journal_progress(self: &Arc<Self>, work: &Work) -> Result<()> {
-        let (mut states, mut journalled) = (work.state.subscribe(), 0.0);
+    async fn journal_progress(self: &Arc<Self>, work: &Work, furthest: f32) -> Result<()> {
+        let (mut states, mut journalled, key) = (work.state.subscribe(), 0.0, work.key.clone());
+        drop(states.wait_for(|state| state.progress >= furthest - NEAR).await.map_err(Error::internal)?);
+        self.blocking(move |service| service.store.journal.strike(&key, SUSPECT_CRASH - 1)).await?;
         loop {
             journalled = states
                 .wait_for(|state| state.progress > journalled + 0.002)
@@ -89,7 +93,8 @@ impl Service {
                 .map_err(Error::internal)?
                 .progress;
             let key = work.key.clone();
-            self.blocking(move |service| service.store.journal.reached(&key, journalled)).await?;
+            self.blocking(move |service| service.store.journal.reached(&key, journalled, SUSPECT_CRASH))
+                .await?;
         }
     }
 }
