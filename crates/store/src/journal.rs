@@ -11,6 +11,8 @@ const MIGRATIONS: [&str; 1] = [include_str!("../migrations/journal-1.sql")];
 
 pub struct Entry<Spec, Ending> {
     pub job_id: JobId,
+    /// Given once. Made again from a parsed `spec`, it could differ.
+    pub work_key: String,
     pub spec: Spec,
     pub ending: Option<Ending>,
 }
@@ -22,11 +24,11 @@ impl Journal {
         Ok(Self(Mutex::new(database::open(path, &MIGRATIONS)?)))
     }
 
-    pub fn add(&self, work_key: &str, entry: &Entry<impl Serialize, impl Serialize>) -> Result<()> {
+    pub fn add(&self, entry: &Entry<impl Serialize, impl Serialize>) -> Result<()> {
         let ending = entry.ending.as_ref().map(serde_json::to_string).transpose()?;
         let row = params![
             entry.job_id.as_str(),
-            work_key,
+            entry.work_key,
             serde_json::to_string(&entry.spec)?,
             ending,
             crate::now_ms()
@@ -86,12 +88,13 @@ impl Journal {
         filter: &str,
         parameters: impl rusqlite::Params,
     ) -> Result<Vec<Entry<S, E>>> {
-        let query = format!("SELECT job_id, spec, ending FROM jobs WHERE {filter} ORDER BY created_at_ms");
-        let found: Vec<(String, String, Option<String>)> =
+        let query =
+            format!("SELECT job_id, work_key, spec, ending FROM jobs WHERE {filter} ORDER BY created_at_ms");
+        let found: Vec<(String, String, String, Option<String>)> =
             rows(&self.0.lock(), &query, parameters, |row| row.try_into())?;
-        let entry = |(job_id, spec, ending): (String, String, Option<String>)| {
+        let entry = |(job_id, work_key, spec, ending): (String, String, String, Option<String>)| {
             let ending = ending.as_deref().map(serde_json::from_str).transpose()?;
-            Ok(Entry { job_id: job_id.parse()?, spec: serde_json::from_str(&spec)?, ending })
+            Ok(Entry { job_id: job_id.parse()?, work_key, spec: serde_json::from_str(&spec)?, ending })
         };
         found.into_iter().map(entry).collect()
     }

@@ -22,7 +22,13 @@ struct Live {
 
 impl Live {
     fn job(&self, id: &JobId) -> Job {
-        Job { id: id.clone(), spec: self.spec.clone(), state: self.claim.0.state.borrow().clone() }
+        let work = &self.claim.0;
+        Job {
+            id: id.clone(),
+            work_key: work.key.clone(),
+            spec: self.spec.clone(),
+            state: work.state.borrow().clone(),
+        }
     }
 }
 
@@ -111,8 +117,8 @@ impl Service {
     }
 
     /// Joins the work if it is under way, and starts it if not.
-    pub(crate) fn claim(self: &Arc<Self>, spec: Spec, background: bool) -> Arc<Claim> {
-        let work = Work::new(spec, background);
+    pub(crate) fn claim(self: &Arc<Self>, key: String, spec: Spec, background: bool) -> Arc<Claim> {
+        let work = Work::new(key, spec, background);
         let mut works = self.jobs.works.lock();
         if let Some(claim) = works.get(&work.key).and_then(Weak::upgrade) {
             claim.0.background.fetch_and(background, Relaxed);
@@ -130,11 +136,11 @@ impl Service {
         let (service, runtime) = (self.clone(), tokio::runtime::Handle::current());
         // One blocking step, so that a caller who leaves cannot part the journal from the registry.
         self.blocking(move |_| {
-            let entry = Entry { job_id: JobId::random(), spec, ending };
-            service.store.journal.add(&entry.spec.key(), &entry)?;
+            let entry = Entry { job_id: JobId::random(), work_key: spec.key(), spec, ending };
+            service.store.journal.add(&entry)?;
             if place.is_some() {
                 let _inside = runtime.enter();
-                service.follow(entry.job_id.clone(), entry.spec, place);
+                service.follow(entry.job_id.clone(), entry.work_key, entry.spec, place);
             }
             Ok(entry.job_id)
         })
@@ -150,16 +156,16 @@ impl Service {
             Ok(unfinished)
         });
         for entry in unfinished.await? {
-            self.follow(entry.job_id, entry.spec, self.jobs.admit().ok());
+            self.follow(entry.job_id, entry.work_key, entry.spec, self.jobs.admit().ok());
         }
         Ok(())
     }
 
     /// Ties a job to its work, and journals how that ends.
-    fn follow(self: &Arc<Self>, job_id: JobId, spec: Spec, place: Option<OwnedSemaphorePermit>) {
+    fn follow(self: &Arc<Self>, job_id: JobId, key: String, spec: Spec, place: Option<OwnedSemaphorePermit>) {
         let video_id = spec.source().map(|source| tracing::field::display(source.id().clone()));
         tracing::info!(%job_id, video_id, "job started");
-        let claim = self.claim(spec.clone(), false);
+        let claim = self.claim(key, spec.clone(), false);
         let (service, work) = (self.clone(), claim.0.clone());
         self.jobs.jobs.lock().insert(job_id.clone(), Live { claim, spec, _place: place });
         self.spawn(async move {

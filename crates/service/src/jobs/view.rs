@@ -13,6 +13,7 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 
 pub struct Job {
     pub id: JobId,
+    pub work_key: String,
     pub spec: Spec,
     pub state: State,
 }
@@ -23,7 +24,7 @@ impl From<Entry<Spec, Ending>> for Job {
         if let Some(Ending { result, warnings }) = entry.ending {
             (state.result, state.warnings) = (Some(result), warnings);
         }
-        Self { id: entry.job_id, spec: entry.spec, state }
+        Self { id: entry.job_id, work_key: entry.work_key, spec: entry.spec, state }
     }
 }
 

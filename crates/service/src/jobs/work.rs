@@ -104,9 +104,9 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn new(spec: Spec, background: bool) -> Arc<Self> {
+    pub fn new(key: String, spec: Spec, background: bool) -> Arc<Self> {
         let (state, cancel, live) = Default::default();
-        Arc::new(Self { key: spec.key(), spec, state, cancel, background: Arc::new(background.into()), live })
+        Arc::new(Self { key, spec, state, cancel, background: Arc::new(background.into()), live })
     }
 
     pub fn stage(&self, stage: &'static str) {

@@ -55,11 +55,7 @@ impl Preparation {
 
 impl Service {
     /// The warnings of a whole preparation that an earlier identical request published.
-    pub(crate) async fn published_warnings(
-        self: &Arc<Self>,
-        spec: &Preparation,
-    ) -> Result<Option<Vec<String>>> {
-        let name = spec.work_key();
+    pub(crate) async fn published_warnings(self: &Arc<Self>, name: String) -> Result<Option<Vec<String>>> {
         self.blocking(move |service| {
             let metadata = service
                 .store
@@ -78,7 +74,7 @@ impl Service {
         work: &Work,
         slot: SemaphorePermit<'_>,
     ) -> Result<Prepared> {
-        if let Some(warnings) = self.published_warnings(spec).await? {
+        if let Some(warnings) = self.published_warnings(work.key.clone()).await? {
             warnings.into_iter().for_each(|warning| work.warn(warning));
             return Ok(Prepared { partial: false, cached: true });
         }

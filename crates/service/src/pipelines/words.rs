@@ -98,7 +98,7 @@ impl Service {
             });
         }
         self.check_transcription(&spec).await?;
-        let claim = self.claim(Spec::Transcribe(spec.into()), wanted.background);
+        let claim = self.claim(spec.work_key(), Spec::Transcribe(spec.into()), wanted.background);
         let ending = tokio::select! {
             ending = claim.0.ended() => ending,
             never = relay(&claim.0, progress) => match never {},

@@ -25,7 +25,7 @@ impl Service {
     /// A running job stays in the journal as cancelled. One that has ended is forgotten.
     pub async fn delete_job(self: &Arc<Self>, args: DeleteJobArgs, _: &Caller) -> Result<Reply> {
         let job = self.job(&args.job_id).await?;
-        let (was_running, key) = (job.state.result.is_none(), job.spec.key());
+        let (was_running, key) = (job.state.result.is_none(), job.work_key.clone());
         self.cancel_job(&job.id).await?;
         let (job_id, name) = (job.id.clone(), key.clone());
         let wanted = self.blocking(move |service| {

@@ -94,7 +94,8 @@ impl Service {
             retain_source: output.source_retention == Some(Retention::RetainUntilJobExpiry),
         };
         let result = Ok(Outcome::Prepared(Prepared { partial: false, cached: true }));
-        let ending = self.published_warnings(&spec).await?.map(|warnings| Ending { result, warnings });
+        let ending =
+            self.published_warnings(spec.work_key()).await?.map(|warnings| Ending { result, warnings });
         if ending.is_none() {
             self.check_preparation(&spec, length).await?;
         }
@@ -161,7 +162,7 @@ impl Service {
         let job = self.job(job_id).await?;
         match (&job.spec, &job.state.result) {
             (Spec::Prepare(_), Some(Ok(_))) => {
-                let name = job.spec.key();
+                let name = job.work_key.clone();
                 self.blocking(move |service| {
                     service.store.shelf.get(&name).map(|held| (name, Published(held))).ok_or_else(expired)
                 })
