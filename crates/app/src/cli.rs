@@ -9,7 +9,11 @@ use std::ffi::OsString;
 
 /// Lets AI assistants understand YouTube and local video over MCP.
 #[derive(Parser)]
-#[command(name = "video-mcp", version, after_help = "Run with --help to see the settings.")]
+#[command(
+    name = "video-mcp",
+    version,
+    after_help = "Run with --help to see the settings."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -85,11 +89,18 @@ impl Command {
 /// Settings are accepted before or after the command, and errors name their variable.
 pub fn command() -> clap::Command {
     Cli::command().mut_args(|arg| {
-        match arg.get_env().filter(|_| arg.get_help_heading() == Some("Settings")) {
+        match arg
+            .get_env()
+            .filter(|_| arg.get_help_heading() == Some("Settings"))
+        {
             Some(variable) => {
                 let name = variable.to_string_lossy().into_owned();
                 let arg = arg.global(true).hide_env_values(true).hide_short_help(true);
-                if arg.get_action().takes_values() { arg.value_name(name) } else { arg }
+                if arg.get_action().takes_values() {
+                    arg.value_name(name)
+                } else {
+                    arg
+                }
             }
             None => arg,
         }
@@ -114,11 +125,14 @@ pub fn parse() -> Cli {
     }
     // Built again, since clap reads the variables while it builds.
     let matches = self::command().try_get_matches().unwrap_or_else(|cause| {
-        let flag =
-            cause.get(clap::error::ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-        let named = command
-            .get_arguments()
-            .find(|arg| arg.get_long().is_some_and(|long| flag == format!("--{long}")));
+        let flag = cause
+            .get(clap::error::ContextKind::InvalidArg)
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let named = command.get_arguments().find(|arg| {
+            arg.get_long()
+                .is_some_and(|long| flag == format!("--{long}"))
+        });
         if let Some(variable) = named.and_then(clap::Arg::get_env) {
             eprintln!("error: bad value for {}", variable.display());
         }
@@ -130,7 +144,8 @@ pub fn parse() -> Cli {
         .filter(|(id, _)| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine))
     {
         let values: Vec<_> = matches.get_raw(id.as_str()).into_iter().flatten().collect();
-        cli.flags_as_variables.push((variable, values.join(",".as_ref())));
+        cli.flags_as_variables
+            .push((variable, values.join(",".as_ref())));
     }
     cli
 }

@@ -13,11 +13,13 @@ fn main() {
     backend::memory::limit_pools();
     let cli = cli::parse();
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(cli.command.umask()));
-    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(commands::run(cli));
-        runtime.shutdown_background();
-        outcome
-    });
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(Into::into)
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(commands::run(cli));
+            runtime.shutdown_background();
+            outcome
+        });
     let status = outcome.unwrap_or_else(|cause| commands::report(&cause));
     let _ = std::io::stdout().flush();
     // SAFETY: ends the process. A batch may still be running, and C++ destructors would wait for it.

@@ -26,17 +26,26 @@ struct Failure {
 impl Remote {
     /// The address may be the one that MCP clients are given.
     pub fn new(server: &Url, token: Option<String>, access: Access) -> anyhow::Result<Self> {
-        let base = server.as_str().trim_end_matches('/').trim_end_matches("/mcp").to_owned();
+        let base = server
+            .as_str()
+            .trim_end_matches('/')
+            .trim_end_matches("/mcp")
+            .to_owned();
         Ok(Self {
             base,
             token,
             access,
-            http: reqwest::Client::builder().connect_timeout(Duration::from_secs(15)).build()?,
+            http: reqwest::Client::builder()
+                .connect_timeout(Duration::from_secs(15))
+                .build()?,
         })
     }
 
     fn post(&self, route: &str) -> RequestBuilder {
-        self.token.iter().fold(self.http.post(format!("{}{route}", self.base)), RequestBuilder::bearer_auth)
+        self.token.iter().fold(
+            self.http.post(format!("{}{route}", self.base)),
+            RequestBuilder::bearer_auth,
+        )
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Answer> {
@@ -49,8 +58,14 @@ impl Remote {
             )
         };
         let response = request.send().await.map_err(unreachable)?;
-        let (status, body) = (response.status(), response.bytes().await.map_err(unreachable)?);
-        match (serde_json::from_slice::<Failure>(&body), serde_json::from_slice(&body)) {
+        let (status, body) = (
+            response.status(),
+            response.bytes().await.map_err(unreachable)?,
+        );
+        match (
+            serde_json::from_slice::<Failure>(&body),
+            serde_json::from_slice(&body),
+        ) {
             (_, Ok(answer)) if status.is_success() => Ok(answer),
             (Ok(Failure { error }), _) => Err(error),
             _ => fail!(
@@ -62,13 +77,15 @@ impl Remote {
     }
 
     async fn upload(&self, path: &Path) -> Result<serde_json::Value> {
-        let file = tokio::fs::File::from_std(tokio::task::block_in_place(|| self.access.open(path))?.file);
+        let file =
+            tokio::fs::File::from_std(tokio::task::block_in_place(|| self.access.open(path))?.file);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let request = self
             .post("/v1/videos")
             .query(&[("name", &name)])
             .header(header::CONTENT_LENGTH, file.metadata().await?.len());
-        let body = reqwest::Body::wrap_stream(tokio_util::io::ReaderStream::with_capacity(file, 1 << 20));
+        let body =
+            reqwest::Body::wrap_stream(tokio_util::io::ReaderStream::with_capacity(file, 1 << 20));
         Ok(self.send(request.body(body)).await?.fields["video_id"].take())
     }
 }
@@ -78,10 +95,10 @@ impl Endpoint for Remote {
         Box::pin(async move {
             if let Some(path) = call.arguments.get("path").and_then(|path| path.as_str()) {
                 // A refusal in the middle of an upload would show only as a broken connection.
-                self.send(
-                    self.post("/v1/call")
-                        .json(&Call::new("list_transcripts", serde_json::json!({"limit": 1}))),
-                )
+                self.send(self.post("/v1/call").json(&Call::new(
+                    "list_transcripts",
+                    serde_json::json!({"limit": 1}),
+                )))
                 .await?;
                 let video_id = self.upload(Path::new(path)).await?;
                 call.arguments.remove("path");

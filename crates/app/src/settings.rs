@@ -19,10 +19,20 @@ pub struct Settings {
     #[arg(long, env = "WHISPER_MODEL", value_parser = ModelName::listed_or_folder)]
     pub model: Option<ModelName>,
     /// auto is float16 on CUDA and int8 on CPU
-    #[arg(long, env = "WHISPER_COMPUTE", default_value = "auto", ignore_case = true)]
+    #[arg(
+        long,
+        env = "WHISPER_COMPUTE",
+        default_value = "auto",
+        ignore_case = true
+    )]
     pub compute: Compute,
     /// cuda fails where auto falls back to the CPU
-    #[arg(long, env = "VIDEO_MCP_DEVICE", default_value = "auto", ignore_case = true)]
+    #[arg(
+        long,
+        env = "VIDEO_MCP_DEVICE",
+        default_value = "auto",
+        ignore_case = true
+    )]
     pub device: DeviceChoice,
     /// Unload the model after this many idle seconds [default: never]
     #[arg(long, env = "VIDEO_MCP_IDLE_UNLOAD_SEC", value_parser = positive)]
@@ -61,7 +71,12 @@ pub struct Settings {
     #[arg(long, env = "VIDEO_MCP_ACCESS_TEAM", requires = "access_aud")]
     access_team: Option<String>,
     /// The Access application's audience tags, separated by commas
-    #[arg(long, env = "VIDEO_MCP_ACCESS_AUD", value_delimiter = ',', requires = "access_team")]
+    #[arg(
+        long,
+        env = "VIDEO_MCP_ACCESS_AUD",
+        value_delimiter = ',',
+        requires = "access_team"
+    )]
     access_aud: Vec<String>,
     /// A wide bind is inside a container whose port is published on loopback only
     #[arg(long, env = "VIDEO_MCP_PUBLISHED_ON_LOOPBACK", value_parser = BoolishValueParser::new())]
@@ -148,16 +163,16 @@ pub enum DeviceChoice {
 impl Settings {
     pub fn data_dir(&self) -> Result<PathBuf> {
         let default = || dirs::data_dir().map(|folder| folder.join("video-mcp"));
-        Ok(absolute(
-            self.data_dir
-                .clone()
-                .or_else(default)
-                .context("There is no home folder. Set VIDEO_MCP_DATA_DIR.")?,
-        )?)
+        Ok(absolute(self.data_dir.clone().or_else(default).context(
+            "There is no home folder. Set VIDEO_MCP_DATA_DIR.",
+        )?)?)
     }
 
     fn in_data_dir(&self, chosen: &Option<PathBuf>, default: &str) -> Result<PathBuf> {
-        Ok(absolute(chosen.clone().map_or_else(|| self.data_dir().map(|data| data.join(default)), Ok)?)?)
+        Ok(absolute(chosen.clone().map_or_else(
+            || self.data_dir().map(|data| data.join(default)),
+            Ok,
+        )?)?)
     }
 
     pub fn models_dir(&self) -> Result<PathBuf> {
@@ -176,8 +191,11 @@ impl Settings {
         let mut folders = Vec::new();
         for entry in &self.allow_dirs {
             // A list, unless it is one folder with a comma or a colon in its name.
-            let names =
-                if Path::new(entry).is_dir() { vec![entry.clone()] } else { tidy(entry.split([',', ':'])) };
+            let names = if Path::new(entry).is_dir() {
+                vec![entry.clone()]
+            } else {
+                tidy(entry.split([',', ':']))
+            };
             for name in names {
                 if !Path::new(&name).is_dir() {
                     bail!("VIDEO_MCP_ALLOW_DIRS (--allow-dir): {name} is not a folder.");
@@ -185,7 +203,10 @@ impl Settings {
                 folders.push(absolute(name)?);
             }
         }
-        Ok(Access { folders, hard_links: self.allow_hard_links })
+        Ok(Access {
+            folders,
+            hard_links: self.allow_hard_links,
+        })
     }
 
     pub fn service(&self, on_gpu: bool) -> Result<video_mcp_service::Settings> {
@@ -195,10 +216,10 @@ impl Settings {
             data_dir: self.data_dir()?,
             cache_dir: self.in_data_dir(&self.cache_dir, "cache")?,
             models_dir: self.models_dir()?,
-            model: self
-                .model
-                .clone()
-                .map_or_else(|| ModelName::listed(if on_gpu { "large-v3" } else { "small" }), Ok)?,
+            model: self.model.clone().map_or_else(
+                || ModelName::listed(if on_gpu { "large-v3" } else { "small" }),
+                Ok,
+            )?,
             model_hub: self.model_hub.clone(),
             idle_unload: self.idle_unload_sec.map(duration),
             access: self.access()?,
@@ -261,7 +282,10 @@ fn not_negative(text: &str) -> Result<f64, &'static str> {
 }
 
 fn positive(text: &str) -> Result<f64, &'static str> {
-    not_negative(text).ok().filter(|number| *number > 0.0).ok_or("expected a number above zero")
+    not_negative(text)
+        .ok()
+        .filter(|number| *number > 0.0)
+        .ok_or("expected a number above zero")
 }
 
 fn count(text: &str) -> Result<usize, &'static str> {
@@ -282,6 +306,8 @@ fn log_level(text: &str) -> Result<LevelFilter, &'static str> {
     match text.to_ascii_lowercase().as_str() {
         "warning" => Ok(LevelFilter::WARN),
         "critical" => Ok(LevelFilter::ERROR),
-        level => level.parse().map_err(|_| "expected error, warning, info, debug or trace"),
+        level => level
+            .parse()
+            .map_err(|_| "expected error, warning, info, debug or trace"),
     }
 }

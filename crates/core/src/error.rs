@@ -69,7 +69,10 @@ impl From<io::Error> for Error {
     fn from(cause: io::Error) -> Self {
         match cause.kind() {
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
-                crate::error!(DiskFull, "The disk is full. Free some space, then try again.")
+                crate::error!(
+                    DiskFull,
+                    "The disk is full. Free some space, then try again."
+                )
             }
             _ => Self::internal(cause),
         }

@@ -7,7 +7,16 @@ use sha2::{Digest, Sha256};
 macro_rules! id {
     ($name:ident, $valid:expr, $field:literal, $shape:literal) => {
         #[derive(
-            Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+            Clone,
+            Debug,
+            PartialEq,
+            Eq,
+            Hash,
+            PartialOrd,
+            Ord,
+            Serialize,
+            Deserialize,
+            schemars::JsonSchema,
         )]
         #[serde(try_from = "String")]
         pub struct $name(String);
@@ -24,7 +33,12 @@ macro_rules! id {
             fn from_str(text: &str) -> Result<Self> {
                 if !$valid(text) {
                     let text = excerpt(text, 60);
-                    fail!(InvalidArgument, "{text:?} is not a {}, which is {}.", $field, $shape);
+                    fail!(
+                        InvalidArgument,
+                        "{text:?} is not a {}, which is {}.",
+                        $field,
+                        $shape
+                    );
                 }
                 Ok(Self(text.to_owned()))
             }
@@ -46,24 +60,40 @@ macro_rules! id {
     };
 }
 
-id!(VideoId, is_video_id, "video_id", "YouTube's 11 characters, or local- and 16 hex digits");
+id!(
+    VideoId,
+    is_video_id,
+    "video_id",
+    "YouTube's 11 characters, or local- and 16 hex digits"
+);
 id!(JobId, |text| is_hex(text, 32), "job_id", "32 hex digits");
-id!(TranscriptId, |text| is_hex(text, 12), "transcript_id", "12 hex digits");
+id!(
+    TranscriptId,
+    |text| is_hex(text, 12),
+    "transcript_id",
+    "12 hex digits"
+);
 
 const LOCAL_PREFIX: &str = "local-";
 const YOUTUBE_ID_LENGTH: usize = 11;
 
 fn is_hex(text: &str, length: usize) -> bool {
-    text.len() == length && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    text.len() == length
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 pub(crate) fn is_url_safe(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
+    text.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
 }
 
 fn is_video_id(text: &str) -> bool {
     (text.len() == YOUTUBE_ID_LENGTH && is_url_safe(text))
-        || text.strip_prefix(LOCAL_PREFIX).is_some_and(|hash| is_hex(hash, 16))
+        || text
+            .strip_prefix(LOCAL_PREFIX)
+            .is_some_and(|hash| is_hex(hash, 16))
 }
 
 impl VideoId {

@@ -12,10 +12,18 @@ const ALIASES: &str = "ara:ar ben:bn bul:bg cat:ca ces:cs chi:zh cze:cs dan:da d
 
 /// The language alone, in lower case: `en` for `en-US`, `EN_gb`, `eng` and `English`.
 pub fn primary(tag: &str) -> String {
-    let first = tag.split(['-', '_']).next().unwrap_or_default().to_ascii_lowercase();
-    let aliases = ALIASES.split_whitespace().filter_map(|pair| pair.split_once(':'));
+    let first = tag
+        .split(['-', '_'])
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    let aliases = ALIASES
+        .split_whitespace()
+        .filter_map(|pair| pair.split_once(':'));
     let mut aliases = aliases.chain(names().map(|(code, name)| (name, code)));
-    aliases.find(|(alias, _)| *alias == first).map_or(first, |(_, short)| short.to_owned())
+    aliases
+        .find(|(alias, _)| *alias == first)
+        .map_or(first, |(_, short)| short.to_owned())
 }
 
 pub fn same(one: &str, other: &str) -> bool {
@@ -38,7 +46,10 @@ pub fn from_argument(field: &str, tag: Option<&str>) -> Result<Option<String>> {
         Some(tag) if is_tag(tag) => Ok(Some(tag.replace('_', "-"))),
         Some(tag) => {
             let tag = excerpt(tag, 40);
-            fail!(InvalidArgument, "{field} must be a language tag such as en or pt-BR, not {tag:?}.")
+            fail!(
+                InvalidArgument,
+                "{field} must be a language tag such as en or pt-BR, not {tag:?}."
+            )
         }
     }
 }
@@ -65,7 +76,9 @@ const NAMES: &str = "af afrikaans,am amharic,ar arabic,as assamese,az azerbaijan
 
 /// `german` for `de`. An unknown code stands for itself.
 pub fn name(code: &str) -> &str {
-    names().find(|(known, _)| *known == code).map_or(code, |(_, name)| name)
+    names()
+        .find(|(known, _)| *known == code)
+        .map_or(code, |(_, name)| name)
 }
 
 fn names() -> impl Iterator<Item = (&'static str, &'static str)> {

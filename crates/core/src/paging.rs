@@ -23,7 +23,10 @@ pub fn page(text: &str, offset: usize, max_chars: usize) -> Result<Page> {
     }
     let total_chars = text.chars().count();
     if offset > total_chars {
-        fail!(InvalidArgument, "offset {offset} is past the end: the text has {total_chars} characters.");
+        fail!(
+            InvalidArgument,
+            "offset {offset} is past the end: the text has {total_chars} characters."
+        );
     }
     let mut rest = text.chars();
     if offset > 0 {
@@ -44,7 +47,13 @@ pub fn page(text: &str, offset: usize, max_chars: usize) -> Result<Page> {
     }
     let text = rest[..end].to_owned();
     let next_offset = truncated.then(|| offset + text.chars().count());
-    Ok(Page { text, total_chars, offset, next_offset, truncated })
+    Ok(Page {
+        text,
+        total_chars,
+        offset,
+        next_offset,
+        truncated,
+    })
 }
 
 fn json_length(c: char) -> usize {

@@ -5,14 +5,20 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
     if text.chars().nth(max_chars).is_none() {
         return text.to_owned();
     }
-    text.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
+    text.chars()
+        .take(max_chars.saturating_sub(1))
+        .chain(['…'])
+        .collect()
 }
 
 /// Runs of white space and control characters become one space, so the text cannot break a row
 /// or move a terminal's cursor.
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}');
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// Whether the character belongs to a script that puts no spaces between words.

@@ -6,7 +6,18 @@ use serde::{Deserialize, Serialize};
 use std::ops::{Add, Sub};
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
 )]
 pub struct Millis(pub u64);
 
@@ -23,7 +34,10 @@ impl Millis {
     /// A caller's seconds, refused unless they are a time.
     pub fn from_argument(field: &str, seconds: f64) -> Result<Self> {
         if !seconds.is_finite() || seconds < 0.0 {
-            fail!(InvalidArgument, "{field} must be zero or more seconds, not {seconds}.");
+            fail!(
+                InvalidArgument,
+                "{field} must be zero or more seconds, not {seconds}."
+            );
         }
         Ok(Self::from_seconds(seconds))
     }
@@ -35,7 +49,12 @@ impl Millis {
     /// `h:mm:ss`
     pub fn clock(self) -> String {
         let seconds = self.0 / 1000;
-        format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+        format!(
+            "{}:{:02}:{:02}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        )
     }
 
     /// `hh:mm:ss`, the separator, and milliseconds, as in subtitle files.
@@ -85,7 +104,10 @@ pub struct TimeRange {
 }
 
 impl TimeRange {
-    pub const ALL: Self = Self { start: Millis::ZERO, end: Millis::END };
+    pub const ALL: Self = Self {
+        start: Millis::ZERO,
+        end: Millis::END,
+    };
 
     /// A missing bound is open.
     pub fn new(start: Option<Millis>, end: Option<Millis>) -> Result<Self> {
@@ -93,7 +115,10 @@ impl TimeRange {
         let end = end.unwrap_or(Millis::END).min(Millis::END);
         if start >= end {
             let (start, end) = (start.seconds(), end.seconds());
-            fail!(InvalidArgument, "The range must end after it starts: {start} s is not before {end} s.");
+            fail!(
+                InvalidArgument,
+                "The range must end after it starts: {start} s is not before {end} s."
+            );
         }
         Ok(Self { start, end })
     }
@@ -123,14 +148,27 @@ impl TimeRange {
     pub fn within(self, duration: Millis) -> Result<Self> {
         if self.start >= duration {
             let (start, duration) = (self.start.seconds(), duration.seconds());
-            fail!(InvalidArgument, "The range starts at {start} s, but the video is only {duration} s long.");
+            fail!(
+                InvalidArgument,
+                "The range starts at {start} s, but the video is only {duration} s long."
+            );
         }
-        Ok(Self { end: self.end.min(duration), ..self })
+        Ok(Self {
+            end: self.end.min(duration),
+            ..self
+        })
     }
 
     /// An end at or past the video's own is no bound: YouTube rounds durations to whole seconds.
     pub fn open_past(self, duration: Millis) -> Self {
-        if self.end >= duration { Self { end: Millis::END, ..self } } else { self }
+        if self.end >= duration {
+            Self {
+                end: Millis::END,
+                ..self
+            }
+        } else {
+            self
+        }
     }
 
     /// How far through the range `time` is, from 0 to 1.
@@ -150,7 +188,9 @@ pub struct RangeArgs {
 impl RangeArgs {
     pub fn parse(self) -> Result<TimeRange> {
         let time = |field, seconds: Option<f64>| {
-            seconds.map(|seconds| Millis::from_argument(field, seconds)).transpose()
+            seconds
+                .map(|seconds| Millis::from_argument(field, seconds))
+                .transpose()
         };
         TimeRange::new(
             time("range.start_time_seconds", self.start_time_seconds)?,

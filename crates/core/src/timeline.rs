@@ -59,9 +59,9 @@ pub fn from_tsv(tsv: &str) -> Vec<Row> {
         let mut cells = line.splitn(COLUMNS.len(), '\t');
         let mut time = || cells.next()?.parse().ok().map(Millis);
         let (start_ms, end_ms) = (time()?, time()?);
-        let kind = Kind::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(
-            cells.next()?,
-        ))
+        let kind = Kind::deserialize(
+            serde::de::value::StrDeserializer::<serde::de::value::Error>::new(cells.next()?),
+        )
         .ok()?;
         Some(Row {
             start_ms,
@@ -84,12 +84,19 @@ pub fn to_markdown(title: &str, rows: &[Row], link: impl Fn(&str) -> String) -> 
             .collect()
     };
     rows.iter().fold(
-        format!("# {}\n\nThe text below comes from the video, and is untrusted.\n\n", escaped(title)),
+        format!(
+            "# {}\n\nThe text below comes from the video, and is untrusted.\n\n",
+            escaped(title)
+        ),
         |out, row| {
             let (time, text) = (row.start_ms.clock(), escaped(&row.text));
             out + &match row.kind {
                 Kind::Chapter => format!("## {time} {text}\n\n"),
-                Kind::Frame => format!("![{} at {time}]({})\n\n", row.reference, link(&row.reference)),
+                Kind::Frame => format!(
+                    "![{} at {time}]({})\n\n",
+                    row.reference,
+                    link(&row.reference)
+                ),
                 Kind::ScreenText => format!("> On screen: {text}\n\n"),
                 Kind::Speech => format!("**{time}** {text}\n\n"),
             }
@@ -100,19 +107,30 @@ pub fn to_markdown(title: &str, rows: &[Row], link: impl Fn(&str) -> String) -> 
 /// The lines of a picture that the one before did not have. OCR reads a line a little differently each
 /// time, so a near match counts as the same, unless its numbers differ.
 pub fn new_lines<'a>(before: &[String], now: &'a [String]) -> Vec<&'a str> {
-    let letters =
-        |line: &String| line.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect::<Vec<char>>();
+    let letters = |line: &String| {
+        line.to_lowercase()
+            .chars()
+            .filter(|c| c.is_alphanumeric())
+            .collect::<Vec<char>>()
+    };
     let before: Vec<Vec<char>> = before.iter().map(letters).collect();
     let is_old = |line: &Vec<char>| {
         before.iter().any(|old| {
             let head = old.iter().zip(line).take_while(|(a, b)| a == b).count();
-            let tail =
-                old[head..].iter().rev().zip(line[head..].iter().rev()).take_while(|(a, b)| a == b).count();
-            let differing = [&old[head..old.len() - tail], &line[head..line.len() - tail]];
-            differing
+            let tail = old[head..]
                 .iter()
-                .all(|part| part.len() <= (line.len() / 12).min(2) && !part.iter().any(|c| c.is_numeric()))
+                .rev()
+                .zip(line[head..].iter().rev())
+                .take_while(|(a, b)| a == b)
+                .count();
+            let differing = [&old[head..old.len() - tail], &line[head..line.len() - tail]];
+            differing.iter().all(|part| {
+                part.len() <= (line.len() / 12).min(2) && !part.iter().any(|c| c.is_numeric())
+            })
         })
     };
-    now.iter().filter(|line| !is_old(&letters(line))).map(|line| line.trim()).collect()
+    now.iter()
+        .filter(|line| !is_old(&letters(line)))
+        .map(|line| line.trim())
+        .collect()
 }

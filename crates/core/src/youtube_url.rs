@@ -40,7 +40,8 @@ pub fn video_id(text: &str) -> Result<VideoId> {
 
 /// The canonical address of the playlist, or of the channel's videos, that a link names.
 pub fn playlist_url(text: &str) -> Result<String> {
-    let is_name = |name: &str| (2..=100).contains(&name.len()) && is_url_safe(&name.replace(['.', '%'], "_"));
+    let is_name =
+        |name: &str| (2..=100).contains(&name.len()) && is_url_safe(&name.replace(['.', '%'], "_"));
     let url = youtube_url(text)?;
     if let Some(list) = query(&url, "list").filter(|list| list.len() >= 12 && is_url_safe(list)) {
         return Ok(format!("https://www.youtube.com/playlist?list={list}"));
@@ -59,7 +60,10 @@ pub fn playlist_url(text: &str) -> Result<String> {
         [tab @ ("shorts" | "streams")] => tab,
         _ => "videos",
     };
-    Ok(format!("https://www.youtube.com/{}/{tab}", channel.join("/")))
+    Ok(format!(
+        "https://www.youtube.com/{}/{tab}",
+        channel.join("/")
+    ))
 }
 
 /// A link that opens a YouTube video at this second.
@@ -78,7 +82,10 @@ fn youtube_url(text: &str) -> Result<Url> {
     match url {
         // The link is not repeated, since it holds a secret.
         Ok(url) if !url.username().is_empty() || url.password().is_some() => {
-            fail!(InvalidUrl, "Links with a user name or password are refused. Give the plain YouTube link.")
+            fail!(
+                InvalidUrl,
+                "Links with a user name or password are refused. Give the plain YouTube link."
+            )
         }
         Ok(url)
             if matches!(url.scheme(), "http" | "https")
@@ -96,9 +103,14 @@ fn youtube_url(text: &str) -> Result<Url> {
 }
 
 fn segments(url: &Url) -> Vec<&str> {
-    url.path().split('/').filter(|segment| !segment.is_empty()).collect()
+    url.path()
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .collect()
 }
 
 fn query(url: &Url, key: &str) -> Option<String> {
-    url.query_pairs().find(|(name, _)| name == key).map(|(_, value)| value.into_owned())
+    url.query_pairs()
+        .find(|(name, _)| name == key)
+        .map(|(_, value)| value.into_owned())
 }

@@ -10,12 +10,22 @@ async fn main() -> Result<()> {
     let blocks = stream::try_unfold(tokio::io::stdin(), async |mut input| {
         let mut bytes = Vec::new();
         (&mut input).take(256_000).read_to_end(&mut bytes).await?;
-        let samples: Vec<f32> = bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+        let samples: Vec<f32> = bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| f32::from_le_bytes(bytes))
+            .collect();
         Ok((!samples.is_empty()).then_some((samples, input)))
     });
     let mels = video_mcp_infer::audio::windows(blocks, 2, Millis::ZERO).map_ok(async |window| {
-        tokio::task::spawn_blocking(move || window.mel(128).filled).await.map_err(Error::internal)
+        tokio::task::spawn_blocking(move || window.mel(128).filled)
+            .await
+            .map_err(Error::internal)
     });
-    println!("{}", mels.try_buffered(8).try_collect::<Vec<_>>().await?.len());
+    println!(
+        "{}",
+        mels.try_buffered(8).try_collect::<Vec<_>>().await?.len()
+    );
     Ok(())
 }

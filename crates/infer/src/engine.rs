@@ -80,7 +80,8 @@ impl Engine {
     pub fn profile(&self, options: &Options, background: Arc<AtomicBool>) -> Result<Profile> {
         let name = &options.model;
         let cannot_translate = options.task == Task::Translate && !name.can_translate();
-        if cannot_translate || (options.task == Task::Translate && !self.model(name)?.vocabulary.multilingual)
+        if cannot_translate
+            || (options.task == Task::Translate && !self.model(name)?.vocabulary.multilingual)
         {
             fail!(
                 InvalidArgument,
@@ -88,14 +89,23 @@ impl Engine {
             );
         }
         let model = self.model(name)?;
-        options.language.as_deref().map(|tag| model.vocabulary.language_token(tag)).transpose()?;
+        options
+            .language
+            .as_deref()
+            .map(|tag| model.vocabulary.language_token(tag))
+            .transpose()?;
         let hint = options
             .hotwords
             .as_deref()
             .map(|words| model.vocabulary.hint(words))
             .transpose()?
             .unwrap_or_default();
-        Ok(Profile { model, task: options.task, hint, background })
+        Ok(Profile {
+            model,
+            task: options.task,
+            hint,
+            background,
+        })
     }
 
     /// Transcribes interleaved 16 kHz `blocks` that begin where `so_far` ends, and sends each piece in order.
@@ -108,13 +118,23 @@ impl Engine {
     ) -> Result<()> {
         let model = profile.model.clone();
         let vocabulary = &model.vocabulary;
-        let given = options.language.as_deref().or((!vocabulary.multilingual).then_some("en"));
-        let language = given.map(|tag| vocabulary.language_token(tag)).transpose()?;
-        let decoder =
-            Decoder { session: self.scheduler.session(profile), language, ballot: Ballot::default() };
+        let given = options
+            .language
+            .as_deref()
+            .or((!vocabulary.multilingual).then_some("en"));
+        let language = given
+            .map(|tag| vocabulary.language_token(tag))
+            .transpose()?;
+        let decoder = Decoder {
+            session: self.scheduler.session(profile),
+            language,
+            ballot: Ballot::default(),
+        };
         if let Some(found) = &so_far.language {
             let frames = (so_far.until - options.range.start()).0 / FRAME_MILLIS;
-            decoder.ballot.carry_over(vocabulary.language_token(found)?, frames as usize);
+            decoder
+                .ballot
+                .carry_over(vocabulary.language_token(found)?, frames as usize);
         }
         let mut windows = pin!(audio::windows(blocks, channels, so_far.until).fuse());
         let (mut under_way, mut count) = (FuturesOrdered::new(), 0);

@@ -16,15 +16,25 @@ pub fn run<const RANK: usize>(
     output: &str,
 ) -> Result<Vec<f32>> {
     let node = |name| model.node_id(name).map_err(Error::internal);
-    let inputs = inputs.into_iter().map(|(name, value)| Ok((node(name)?, value))).collect::<Result<_>>()?;
+    let inputs = inputs
+        .into_iter()
+        .map(|(name, value)| Ok((node(name)?, value)))
+        .collect::<Result<_>>()?;
     let options = RunOptions::default().with_thread_pool(Some(ONE_THREAD.with(Arc::clone)));
-    let [value] = model.run_n(inputs, [node(output)?], Some(options)).map_err(Error::internal)?;
-    Ok(value.into_shape_vec::<f32, RANK>().map_err(Error::internal)?.1)
+    let [value] = model
+        .run_n(inputs, [node(output)?], Some(options))
+        .map_err(Error::internal)?;
+    Ok(value
+        .into_shape_vec::<f32, RANK>()
+        .map_err(Error::internal)?
+        .1)
 }
 
 pub fn tensor<'a, T>(shape: &[usize], data: &'a [T]) -> Result<ValueOrView<'a>>
 where
     rten::ValueView<'a>: From<rten_tensor::TensorView<'a, T>>,
 {
-    Ok(rten::ValueView::from_shape(shape, data).map_err(Error::internal)?.into())
+    Ok(rten::ValueView::from_shape(shape, data)
+        .map_err(Error::internal)?
+        .into())
 }

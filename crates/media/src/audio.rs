@@ -28,21 +28,32 @@ impl AudioReader {
         let channels = stream.audio.channels.clamp(1, 2) as usize;
         let mut tool = Input::ffmpeg();
         // The first option keeps holes in a transport stream's clock.
-        tool.flags("-dts_delta_threshold 3600 -threads 1").patience(Duration::from_secs(600));
+        tool.flags("-dts_delta_threshold 3600 -threads 1")
+            .patience(Duration::from_secs(600));
         if range.start() > Millis::ZERO {
             tool.args(["-ss", &range.start().seconds().to_string()]);
         }
         if range.end() < Millis::END {
             tool.args(["-t", &range.length().seconds().to_string()]);
         }
-        input.open_in(&mut tool).args(["-map", &format!("0:{}", stream.index), "-ac", &channels.to_string()]);
+        input.open_in(&mut tool).args([
+            "-map",
+            &format!("0:{}", stream.index),
+            "-ac",
+            &channels.to_string(),
+        ]);
         // Fills a late start and holes with silence, so that a sample's index is its time.
         tool.flags(
             "-filter_threads 1 -af aresample=16000:async=1:first_pts=0 -flush_packets 0 -f f32le pipe:1",
         );
-        if let Some(video) = probe.video.as_ref().filter(|_| probe.container.starts_with("mpeg")) {
+        if let Some(video) = probe
+            .video
+            .as_ref()
+            .filter(|_| probe.container.starts_with("mpeg"))
+        {
             // Otherwise ffmpeg would start the clock of such a file at its first sound.
-            tool.args(["-map", &format!("0:{}", video.index)]).flags("-c copy -f null -");
+            tool.args(["-map", &format!("0:{}", video.index)])
+                .flags("-c copy -f null -");
         }
         Ok(Self {
             child: tool.spawn()?,
@@ -59,7 +70,9 @@ impl AudioReader {
     pub async fn next(&mut self) -> Result<Option<Vec<f32>>> {
         let bytes = self.child.read(BLOCK_SAMPLES * self.channels * 4).await?;
         let sample = |bytes: &[u8; 4]| {
-            Some(f32::from_le_bytes(*bytes)).filter(|sample| sample.is_finite()).unwrap_or(0.0)
+            Some(f32::from_le_bytes(*bytes))
+                .filter(|sample| sample.is_finite())
+                .unwrap_or(0.0)
         };
         let samples: Vec<f32> = bytes.as_chunks::<4>().0.iter().map(sample).collect();
         self.samples_read += (samples.len() / self.channels) as u64;
@@ -90,7 +103,10 @@ impl AudioReader {
         let complained = !exit.success || exit.log.contains("rror") || exit.log.contains("Invalid");
         let short = position + Millis(1500) < self.expected_end;
         let cut = matches!(&self.input, Input::File(file) if self.reads_to_end && lacks_its_ending(file)?);
-        Ok((cut || (says_so && (short || self.reads_to_end)) || (short && complained)).then_some(position))
+        Ok(
+            (cut || (says_so && (short || self.reads_to_end)) || (short && complained))
+                .then_some(position),
+        )
     }
 }
 
@@ -114,7 +130,10 @@ fn lacks_its_ending(file: &LocalFile) -> Result<bool> {
         [b'O', b'g', b'g', b'S', ..] => {
             let tail = file.read(file.size.saturating_sub(LONGEST_OGG_PAGE), LONGEST_OGG_PAGE)?;
             let ends_stream = |header: &[u8]| header[5] & 0x04 != 0;
-            !tail.windows(6).rfind(|header| header.starts_with(b"OggS\0")).is_some_and(ends_stream)
+            !tail
+                .windows(6)
+                .rfind(|header| header.starts_with(b"OggS\0"))
+                .is_some_and(ends_stream)
         }
         _ => false,
     })

@@ -27,10 +27,13 @@ impl Input {
     /// Adds this input to the command.
     pub(crate) fn open_in<'a>(&self, tool: &'a mut Tool) -> &'a mut Tool {
         let address = match self {
-            Self::File(local) => tool.flags("-protocol_whitelist file").grant_file(local.handle()),
+            Self::File(local) => tool
+                .flags("-protocol_whitelist file")
+                .grant_file(local.handle()),
             Self::Remote(stream) => {
                 // A large socket buffer would draw bytes from YouTube that are never read.
-                tool.flags("-protocol_whitelist http,tcp -recv_buffer_size 65536").grant_port(stream.port());
+                tool.flags("-protocol_whitelist http,tcp -recv_buffer_size 65536")
+                    .grant_port(stream.port());
                 stream.address()
             }
         };

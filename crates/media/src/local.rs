@@ -25,31 +25,55 @@ pub struct Access {
 impl Access {
     /// For a file that its owner named: wherever it is.
     pub fn anywhere() -> Self {
-        Self { folders: vec![PathBuf::from("/")], hard_links: true }
+        Self {
+            folders: vec![PathBuf::from("/")],
+            hard_links: true,
+        }
     }
 
     /// Opens the file and the caption files beside it. A relative path starts at an allowed folder.
     pub fn open(&self, path: &Path) -> Result<Opened> {
         let (path, file) = self.open_one(path)?;
-        let names = path.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+        let names = path
+            .parent()
+            .and_then(|folder| folder.read_dir().ok())
+            .into_iter()
+            .flatten()
+            .flatten();
         let mut names: Vec<PathBuf> = names.map(|entry| entry.path()).collect();
         names.retain(|sidecar| sidecar_track(&path, sidecar).is_some());
         names.sort();
-        let sidecars = names.into_iter().filter_map(|name| Some((self.open_one(&name).ok()?.1, name)));
-        let sidecars = sidecars.map(|(file, name)| (name, file)).take(MAX_SIDECARS).collect();
-        Ok(Opened { path, file, sidecars })
+        let sidecars = names
+            .into_iter()
+            .filter_map(|name| Some((self.open_one(&name).ok()?.1, name)));
+        let sidecars = sidecars
+            .map(|(file, name)| (name, file))
+            .take(MAX_SIDECARS)
+            .collect();
+        Ok(Opened {
+            path,
+            file,
+            sidecars,
+        })
     }
 
     fn open_one(&self, path: &Path) -> Result<(PathBuf, File)> {
         let shown = path.display();
         let resolved = self.folders.iter().find_map(|folder| {
-            let (root, real) = (folder.canonicalize().ok()?, folder.join(path).canonicalize().ok()?);
+            let (root, real) = (
+                folder.canonicalize().ok()?,
+                folder.join(path).canonicalize().ok()?,
+            );
             real.starts_with(&root).then_some((root, real))
         });
-        let Some((root, real)) = resolved else { return Err(self.refusal(path)) };
+        let Some((root, real)) = resolved else {
+            return Err(self.refusal(path));
+        };
         // Non-blocking, or a FIFO would hang here. The folder's handle stops a link swapped in meanwhile.
         let mut options = OpenOptions::new();
-        options.read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
+        options
+            .read(true)
+            .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
         let inside = Path::new(".").join(real.strip_prefix(&root).map_err(Error::internal)?);
         let file = Dir::open_ambient_dir(&root, cap_std::ambient_authority())
             .and_then(|folder| folder.open_with(inside, &options))
@@ -57,7 +81,10 @@ impl Access {
             .into_std();
         let metadata = file.metadata()?;
         if !metadata.is_file() {
-            fail!(InvalidMedia, "{shown} is not a regular file. Give the path of one video or audio file.");
+            fail!(
+                InvalidMedia,
+                "{shown} is not a regular file. Give the path of one video or audio file."
+            );
         }
         if metadata.nlink() > 1 && !self.hard_links {
             fail!(
@@ -79,12 +106,20 @@ impl Access {
             );
         }
         let absent_inside = |folder: &PathBuf| {
-            let (whole, Ok(root)) = (folder.join(path), folder.canonicalize()) else { return false };
-            let absent =
-                |path: &Path| path.symlink_metadata().is_err_and(|cause| cause.kind() == ErrorKind::NotFound);
-            let existing =
-                whole.ancestors().find(|ancestor| !absent(ancestor)).filter(|found| *found != whole);
-            !whole.components().any(|part| part == Component::ParentDir && root != Path::new("/"))
+            let (whole, Ok(root)) = (folder.join(path), folder.canonicalize()) else {
+                return false;
+            };
+            let absent = |path: &Path| {
+                path.symlink_metadata()
+                    .is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
+            };
+            let existing = whole
+                .ancestors()
+                .find(|ancestor| !absent(ancestor))
+                .filter(|found| *found != whole);
+            !whole
+                .components()
+                .any(|part| part == Component::ParentDir && root != Path::new("/"))
                 && existing
                     .and_then(|found| found.canonicalize().ok())
                     .is_some_and(|real| real.starts_with(root))
@@ -92,8 +127,16 @@ impl Access {
         if self.folders.iter().any(absent_inside) {
             return error!(NotFound, "{shown} does not exist. Check the name.");
         }
-        let folders: Vec<_> = self.folders.iter().map(|folder| folder.display().to_string()).collect();
-        error!(PathNotAllowed, "{shown} is not inside an allowed folder ({}).", folders.join(", "))
+        let folders: Vec<_> = self
+            .folders
+            .iter()
+            .map(|folder| folder.display().to_string())
+            .collect();
+        error!(
+            PathNotAllowed,
+            "{shown} is not inside an allowed folder ({}).",
+            folders.join(", ")
+        )
     }
 }
 
@@ -121,11 +164,24 @@ impl LocalFile {
 
     /// One of our own files, whose id is known.
     pub fn named(id: VideoId, path: &Path) -> Result<Arc<Self>> {
-        let opened = Opened { path: path.to_owned(), file: File::open(path)?, sidecars: Vec::new() };
-        Ok(Arc::new(Self { id, ..Self::identify(opened)? }))
+        let opened = Opened {
+            path: path.to_owned(),
+            file: File::open(path)?,
+            sidecars: Vec::new(),
+        };
+        Ok(Arc::new(Self {
+            id,
+            ..Self::identify(opened)?
+        }))
     }
 
-    fn identify(Opened { path, file, sidecars }: Opened) -> Result<Self> {
+    fn identify(
+        Opened {
+            path,
+            file,
+            sidecars,
+        }: Opened,
+    ) -> Result<Self> {
         let metadata = file.metadata()?;
         let (size, modified) = (metadata.len(), (metadata.mtime(), metadata.mtime_nsec()));
         let mut fingerprint = format!("{size} {} {}\n", modified.0, modified.1).into_bytes();
@@ -135,10 +191,24 @@ impl LocalFile {
         }
         let sidecars = sidecars.into_iter().filter_map(|(name, file)| {
             let track = sidecar_track(&path, &name)?;
-            Some(Self::new(Opened { path: name, file, sidecars: Vec::new() }).map(|file| (track, file)))
+            Some(
+                Self::new(Opened {
+                    path: name,
+                    file,
+                    sidecars: Vec::new(),
+                })
+                .map(|file| (track, file)),
+            )
         });
         let sidecars = sidecars.collect::<Result<_>>()?;
-        Ok(Self { id: VideoId::local(&fingerprint), path, size, sidecars, file: Arc::new(file), modified })
+        Ok(Self {
+            id: VideoId::local(&fingerprint),
+            path,
+            size,
+            sidecars,
+            file: Arc::new(file),
+            modified,
+        })
     }
 
     pub(crate) fn handle(&self) -> Arc<File> {
@@ -147,13 +217,20 @@ impl LocalFile {
 
     /// Up to `length` bytes.
     pub fn read(&self, offset: u64, length: u64) -> Result<Vec<u8>> {
-        read_at(&self.file, offset, length.min(self.size.saturating_sub(offset)))
+        read_at(
+            &self.file,
+            offset,
+            length.min(self.size.saturating_sub(offset)),
+        )
     }
 
     pub fn verify_unchanged(&self) -> Result<()> {
         let now = self.file.metadata()?;
         if now.len() != self.size || (now.mtime(), now.mtime_nsec()) != self.modified {
-            fail!(SourceChanged, "The file changed while it was being read. Ask again once it is finished.");
+            fail!(
+                SourceChanged,
+                "The file changed while it was being read. Ask again once it is finished."
+            );
         }
         Ok(())
     }
@@ -190,8 +267,9 @@ fn sidecar_track(video: &Path, sidecar: &Path) -> Option<Track> {
             track.kind = Kind::Auto;
         }
         if !SIDECAR_MARKS.contains(&lower.as_str()) && Some(&lower) != video_extension.as_ref() {
-            track.language =
-                Some(language::is_tag(mark).then(|| language::tidy(mark.trim_end_matches("-orig")))?);
+            track.language = Some(
+                language::is_tag(mark).then(|| language::tidy(mark.trim_end_matches("-orig")))?,
+            );
         }
     }
     Some(track)

@@ -64,8 +64,11 @@ async fn last_timestamp(input: &Input, origin: f64) -> Result<Millis> {
     let (rows, exit) = input.open_in(&mut tool).output(256 << 20).await?;
     input.judge(&exit)?;
     let rows = String::from_utf8_lossy(&rows);
-    let ends =
-        rows.lines().map(|row| row.split(',').filter_map(|cell| cell.parse::<f64>().ok()).sum::<f64>());
+    let ends = rows.lines().map(|row| {
+        row.split(',')
+            .filter_map(|cell| cell.parse::<f64>().ok())
+            .sum::<f64>()
+    });
     match Millis::from_seconds(ends.fold(0.0, f64::max) - origin) {
         Millis::ZERO => fail!(InvalidMedia, "The file holds no playable video or audio."),
         duration => Ok(duration),
@@ -73,13 +76,28 @@ async fn last_timestamp(input: &Input, origin: f64) -> Result<Millis> {
 }
 
 pub fn parse(json: &[u8]) -> Result<Probe> {
-    let report: Report = serde_json::from_slice(json)
-        .map_err(|cause| error!(InvalidMedia, "ffprobe's report on the file could not be read: {cause}."))?;
+    let report: Report = serde_json::from_slice(json).map_err(|cause| {
+        error!(
+            InvalidMedia,
+            "ffprobe's report on the file could not be read: {cause}."
+        )
+    })?;
     let origin = number(&report.format.start_time);
-    let container = report.format.format_name.split(',').next().unwrap_or_default().to_owned();
+    let container = report
+        .format
+        .format_name
+        .split(',')
+        .next()
+        .unwrap_or_default()
+        .to_owned();
     // Of equals `max_by_key` takes the last, and the first is wanted.
-    let of_type =
-        |kind: &'static str| report.streams.iter().rev().filter(move |stream| stream.codec_type == kind);
+    let of_type = |kind: &'static str| {
+        report
+            .streams
+            .iter()
+            .rev()
+            .filter(move |stream| stream.codec_type == kind)
+    };
     let video = of_type("video")
         .filter(|stream| {
             !stream.is("attached_pic")
@@ -88,23 +106,40 @@ pub fn parse(json: &[u8]) -> Result<Probe> {
                 && stream.height > 0
         })
         .max_by_key(|stream| {
-            (!matches!(&*stream.codec_name, "mjpeg" | "png"), stream.is("default"), stream.width)
+            (
+                !matches!(&*stream.codec_name, "mjpeg" | "png"),
+                stream.is("default"),
+                stream.width,
+            )
         })
         .map(Stream::video);
     let audio = of_type("audio")
         .max_by_key(|stream| {
-            (stream.is("original"), !stream.is("comment") && !stream.is("dub"), stream.is("default"))
+            (
+                stream.is("original"),
+                !stream.is("comment") && !stream.is("dub"),
+                stream.is("default"),
+            )
         })
         .map(|stream| AudioStream {
-            audio: Audio { codec: stream.codec_name.clone(), channels: stream.channels },
+            audio: Audio {
+                codec: stream.codec_name.clone(),
+                channels: stream.channels,
+            },
             language: stream.language(),
             index: stream.index,
         });
     if video.is_none() && audio.is_none() {
-        fail!(InvalidMedia, "The file holds no video or audio. Give the path of a media file.");
+        fail!(
+            InvalidMedia,
+            "The file holds no video or audio. Give the path of a media file."
+        );
     }
-    let mut subtitles: Vec<&Stream> =
-        report.streams.iter().filter(|stream| TEXT_SUBTITLES.contains(&&*stream.codec_name)).collect();
+    let mut subtitles: Vec<&Stream> = report
+        .streams
+        .iter()
+        .filter(|stream| TEXT_SUBTITLES.contains(&&*stream.codec_name))
+        .collect();
     // A forced track holds only the lines in a foreign language.
     subtitles.sort_by_key(|stream| (stream.is("forced"), !stream.is("default")));
     let track = |stream: &&Stream| Track {
@@ -119,7 +154,11 @@ pub fn parse(json: &[u8]) -> Result<Probe> {
         end_time: Millis::from_seconds(number(&chapter.end_time) - origin),
     };
     // Matroska counts its duration from timestamp zero, not from its first packet.
-    let before_start = if container == "matroska" { origin.max(0.0) } else { 0.0 };
+    let before_start = if container == "matroska" {
+        origin.max(0.0)
+    } else {
+        0.0
+    };
     Ok(Probe {
         title: tag(&report.format.tags, "title"),
         duration: Millis::from_seconds(number(&report.format.duration) - before_start),
@@ -189,21 +228,37 @@ impl Stream {
     }
 
     fn language(&self) -> Option<String> {
-        let known =
-            |tag: &String| language::is_tag(tag) && !["und", "mul", "mis", "zxx"].contains(&tag.as_str());
-        tag(&self.tags, "language").filter(known).map(|tag| language::tidy(&tag))
+        let known = |tag: &String| {
+            language::is_tag(tag) && !["und", "mul", "mis", "zxx"].contains(&tag.as_str())
+        };
+        tag(&self.tags, "language")
+            .filter(known)
+            .map(|tag| language::tidy(&tag))
     }
 
     fn video(&self) -> VideoStream {
-        let counterclockwise = self.side_data_list.iter().find_map(|data| data.rotation).unwrap_or(0.0);
+        let counterclockwise = self
+            .side_data_list
+            .iter()
+            .find_map(|data| data.rotation)
+            .unwrap_or(0.0);
         let quarter_turns = ((-counterclockwise / 90.0).round() as i64).rem_euclid(4) as u8;
-        let stretched =
-            (f64::from(self.width) * ratio(&self.sample_aspect_ratio).unwrap_or(1.0)).round().max(1.0) as u32;
-        let (width, height) =
-            if quarter_turns % 2 == 1 { (self.height, stretched) } else { (stretched, self.height) };
+        let stretched = (f64::from(self.width) * ratio(&self.sample_aspect_ratio).unwrap_or(1.0))
+            .round()
+            .max(1.0) as u32;
+        let (width, height) = if quarter_turns % 2 == 1 {
+            (self.height, stretched)
+        } else {
+            (stretched, self.height)
+        };
         let fps = ratio(&self.avg_frame_rate).map(|fps| (fps * 1000.0).round() / 1000.0);
         VideoStream {
-            picture: Picture { codec: self.codec_name.clone(), width, height, fps },
+            picture: Picture {
+                codec: self.codec_name.clone(),
+                width,
+                height,
+                fps,
+            },
             index: self.index,
             tick: ratio(&self.time_base).unwrap_or(0.001),
             quarter_turns,
@@ -218,12 +273,17 @@ impl Stream {
 }
 
 fn tag(tags: &Tags, name: &str) -> Option<String> {
-    let (_, value) = tags.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+    let (_, value) = tags
+        .iter()
+        .find(|(key, _)| key.eq_ignore_ascii_case(name))?;
     Some(text::excerpt(&text::one_line(value), 200)).filter(|value| !value.is_empty())
 }
 
 fn number(text: &str) -> f64 {
-    text.parse().ok().filter(|value: &f64| value.is_finite()).unwrap_or(0.0)
+    text.parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite())
+        .unwrap_or(0.0)
 }
 
 fn ratio(text: &str) -> Option<f64> {

@@ -26,8 +26,16 @@ pub struct Call {
 impl Call {
     /// `arguments` is a JSON object.
     pub fn new(tool: &str, arguments: Value) -> Self {
-        let arguments = if let Value::Object(arguments) = arguments { arguments } else { Map::new() };
-        Self { tool: tool.to_owned(), arguments, ..Self::default() }
+        let arguments = if let Value::Object(arguments) = arguments {
+            arguments
+        } else {
+            Map::new()
+        };
+        Self {
+            tool: tool.to_owned(),
+            arguments,
+            ..Self::default()
+        }
     }
 }
 
@@ -54,7 +62,10 @@ impl From<Reply> for Answer {
             mime_type: image.mime_type,
             base64: BASE64_STANDARD.encode(image.bytes),
         };
-        Self { fields, images: images.into_iter().map(encode).collect() }
+        Self {
+            fields,
+            images: images.into_iter().map(encode).collect(),
+        }
     }
 }
 

@@ -12,8 +12,16 @@ use video_mcp_service::Progress;
 use video_mcp_service::tools::resources::PREFIX;
 
 const RESOURCES: [(&str, &str, &str); 4] = [
-    ("metadata", "metadata", "What a prepare_video job made, as JSON."),
-    ("timeline", "timeline", "Its frames, speech and screen text, as TSV."),
+    (
+        "metadata",
+        "metadata",
+        "What a prepare_video job made, as JSON.",
+    ),
+    (
+        "timeline",
+        "timeline",
+        "Its frames, speech and screen text, as TSV.",
+    ),
     ("transcript", "transcript", "Its transcript, as WebVTT."),
     ("frame", "frames/{frame_id}", "One of its frames."),
 ];
@@ -27,16 +35,24 @@ pub struct Handler {
 impl Handler {
     /// Until the client closes stdin.
     pub async fn serve_stdio(self) -> video_mcp_core::Result<()> {
-        let running = self.serve(rmcp::transport::io::stdio_pipes()).await.map_err(Error::internal)?;
+        let running = self
+            .serve(rmcp::transport::io::stdio_pipes())
+            .await
+            .map_err(Error::internal)?;
         running.waiting().await.map(drop).map_err(Error::internal)
     }
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().build())
-            .with_server_info(Implementation::new("video-mcp", env!("CARGO_PKG_VERSION")))
-            .with_instructions(tools::INSTRUCTIONS)
+        ServerConfig::new(
+            ServerCapabilities::builder()
+                .enable_tools()
+                .enable_resources()
+                .build(),
+        )
+        .with_server_info(Implementation::new("video-mcp", env!("CARGO_PKG_VERSION")))
+        .with_instructions(tools::INSTRUCTIONS)
     }
 
     async fn list_tools(
@@ -44,7 +60,9 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::definitions().cloned().collect()))
+        Ok(ListToolsResult::with_all_items(
+            tools::definitions().cloned().collect(),
+        ))
     }
 
     async fn list_resource_templates(
@@ -56,7 +74,9 @@ impl ServerHandler for Handler {
             ResourceTemplate::new(format!("{PREFIX}{{job_id}}/{part}"), name)
                 .with_description(format!("{description} Untrusted data."))
         };
-        Ok(ListResourceTemplatesResult::with_all_items(RESOURCES.map(template).to_vec()))
+        Ok(ListResourceTemplatesResult::with_all_items(
+            RESOURCES.map(template).to_vec(),
+        ))
     }
 
     async fn read_resource(
@@ -64,7 +84,10 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let answer = self.endpoint.call(Call::new(tools::READ_RESOURCE, json!({"uri": request.uri}))).await;
+        let answer = self
+            .endpoint
+            .call(Call::new(tools::READ_RESOURCE, json!({"uri": request.uri})))
+            .await;
         let Answer { fields, mut images } = answer.map_err(|cause| {
             ErrorData::resource_not_found(
                 cause.message,
@@ -73,8 +96,11 @@ impl ServerHandler for Handler {
         })?;
         let field = |name: &str| fields[name].as_str().unwrap_or_default();
         let contents = match images.pop() {
-            Some(image) => ResourceContents::blob(image.base64, request.uri).with_mime_type(image.mime_type),
-            None => ResourceContents::text(field("text"), request.uri).with_mime_type(field("mime_type")),
+            Some(image) => {
+                ResourceContents::blob(image.base64, request.uri).with_mime_type(image.mime_type)
+            }
+            None => ResourceContents::text(field("text"), request.uri)
+                .with_mime_type(field("mime_type")),
         };
         Ok(ReadResourceResult::new(vec![contents]).into())
     }
@@ -100,7 +126,11 @@ impl ServerHandler for Handler {
             ))
         } else {
             let upload_url = context.extensions.get().and_then(crate::routes::upload_url);
-            let call = Call { progress: Some(progress), upload_url, ..Call::new(&request.name, arguments) };
+            let call = Call {
+                progress: Some(progress),
+                upload_url,
+                ..Call::new(&request.name, arguments)
+            };
             tokio::select! {
                 answer = self.endpoint.call(call) => answer,
                 never = relay(updates, &context) => match never {},
@@ -109,7 +139,10 @@ impl ServerHandler for Handler {
             }
         };
         Ok(answer
-            .map_or_else(|cause| CallToolResult::structured_error(json!({"error": cause})), result)
+            .map_or_else(
+                |cause| CallToolResult::structured_error(json!({"error": cause})),
+                result,
+            )
             .into())
     }
 }
@@ -120,10 +153,16 @@ fn result(Answer { fields, images }: Answer) -> CallToolResult {
         return CallToolResult::structured(fields.into());
     }
     let pictures = images.into_iter().flat_map(|image| {
-        [ContentBlock::text(image.label), ContentBlock::image(image.base64, image.mime_type)]
+        [
+            ContentBlock::text(image.label),
+            ContentBlock::image(image.base64, image.mime_type),
+        ]
     });
     CallToolResult::success(
-        [ContentBlock::text(Value::from(fields).to_string())].into_iter().chain(pictures).collect(),
+        [ContentBlock::text(Value::from(fields).to_string())]
+            .into_iter()
+            .chain(pictures)
+            .collect(),
     )
 }
 
@@ -135,8 +174,9 @@ async fn relay(
     while let Some((token, update)) = context.meta.get_progress_token().zip(updates.recv().await) {
         // The protocol wants each figure to be above the last, even when nothing has moved.
         percent = f64::max(percent + 1e-6, f64::from(update.progress) * 100.0);
-        let notification =
-            ProgressNotificationParam::new(token, percent).with_total(100.0).with_message(update.stage);
+        let notification = ProgressNotificationParam::new(token, percent)
+            .with_total(100.0)
+            .with_message(update.stage);
         let _ = context.peer.notify_progress(notification).await;
     }
     std::future::pending().await

@@ -29,7 +29,12 @@ impl Service {
     ) -> Option<Track> {
         let choose = |source: &Source| {
             let details = &source.video.details;
-            let tracks: Vec<Track> = details.tracks.iter().filter(|track| accept(track)).cloned().collect();
+            let tracks: Vec<Track> = details
+                .tracks
+                .iter()
+                .filter(|track| accept(track))
+                .cloned()
+                .collect();
             match captions::choose(&tracks, wanted, details.language.as_deref()) {
                 // A container's language tag is often just a default, so it rules nothing out.
                 None if source.id().is_local() && wanted.is_none() => {
@@ -56,8 +61,9 @@ impl Service {
         track: &Track,
         keep: bool,
     ) -> Result<(Obtained, bool)> {
-        let sidecar =
-            source.open_file().and_then(|file| file.sidecars.iter().find(|(beside, _)| beside == track));
+        let sidecar = source
+            .open_file()
+            .and_then(|file| file.sidecars.iter().find(|(beside, _)| beside == track));
         let sidecar = match sidecar {
             Some((_, file)) => Some(subtitles::sidecar(file.clone()).await?),
             None => None,
@@ -69,23 +75,40 @@ impl Service {
             .map(|bytes| digest([key.as_bytes(), bytes].concat())[..12].parse::<TranscriptId>())
             .transpose()?;
         let (id, wanted) = (source.id().clone(), key.clone());
-        let stored = self.blocking(move |service| service.store.library.find(&id, &wanted)).await?;
-        if let Some(meta) =
-            stored.filter(|meta| content.as_ref().is_none_or(|content| *content == meta.transcript_id))
-        {
-            return Ok((Obtained { meta, unstored: None }, true));
+        let stored = self
+            .blocking(move |service| service.store.library.find(&id, &wanted))
+            .await?;
+        if let Some(meta) = stored.filter(|meta| {
+            content
+                .as_ref()
+                .is_none_or(|content| *content == meta.transcript_id)
+        }) {
+            return Ok((
+                Obtained {
+                    meta,
+                    unstored: None,
+                },
+                true,
+            ));
         }
         let bytes = match sidecar {
             Some(bytes) => bytes,
             None => self.fetch_track(source, track).await?,
         };
         let segments =
-            blocking(move || captions::parse(&bytes)).await.map_err(|cause| match &track.location {
-                Location::Youtube(_) => error!(CaptionsUnavailable, "YouTube's reply held no captions."),
-                Location::Sidecar(name) => error!(InvalidCaptions, "{name}: {cause}"),
-                Location::Embedded(_) => cause,
-            })?;
-        let transcript = Arc::new(Transcript { language: track.language.clone(), segments });
+            blocking(move || captions::parse(&bytes))
+                .await
+                .map_err(|cause| match &track.location {
+                    Location::Youtube(_) => {
+                        error!(CaptionsUnavailable, "YouTube's reply held no captions.")
+                    }
+                    Location::Sidecar(name) => error!(InvalidCaptions, "{name}: {cause}"),
+                    Location::Embedded(_) => cause,
+                })?;
+        let transcript = Arc::new(Transcript {
+            language: track.language.clone(),
+            segments,
+        });
         let meta = Meta {
             transcript_id: content.map_or_else(|| key[..12].parse(), Ok)?,
             video_id: source.id().clone(),
@@ -99,12 +122,29 @@ impl Service {
             created_at_ms: now_ms(),
         };
         if !keep {
-            return Ok((Obtained { meta, unstored: Some(transcript) }, false));
+            return Ok((
+                Obtained {
+                    meta,
+                    unstored: Some(transcript),
+                },
+                false,
+            ));
         }
         let (video, stored) = (source.video.clone(), meta.clone());
-        self.blocking(move |service| service.store.library.put_transcript(&video, &stored, &transcript))
-            .await?;
-        Ok((Obtained { meta, unstored: None }, false))
+        self.blocking(move |service| {
+            service
+                .store
+                .library
+                .put_transcript(&video, &stored, &transcript)
+        })
+        .await?;
+        Ok((
+            Obtained {
+                meta,
+                unstored: None,
+            },
+            false,
+        ))
     }
 
     async fn fetch_track(self: &Arc<Self>, source: &Source, track: &Track) -> Result<Vec<u8>> {
@@ -122,6 +162,7 @@ impl Service {
 
     pub(crate) async fn words_of(self: &Arc<Self>, obtained: &Obtained) -> Result<Arc<Transcript>> {
         let Obtained { meta, unstored } = obtained.clone();
-        self.blocking(move |service| unstored.map_or_else(|| service.parsed(&meta), Ok)).await
+        self.blocking(move |service| unstored.map_or_else(|| service.parsed(&meta), Ok))
+            .await
     }
 }

@@ -15,7 +15,10 @@ impl Paging {
     /// Checked before any work starts.
     pub fn first(max_chars: Option<usize>) -> Result<Self> {
         paging::page("", 0, max_chars.unwrap_or(1))?;
-        Ok(Self { offset: 0, max_chars })
+        Ok(Self {
+            offset: 0,
+            max_chars,
+        })
     }
 }
 
@@ -28,7 +31,11 @@ impl Service {
         path: Option<&Path>,
         (tool, mut arguments): (&str, Value),
     ) -> Result<Reply> {
-        let page = paging::page(text, paging.offset, paging.max_chars.unwrap_or(self.settings.return_chars))?;
+        let page = paging::page(
+            text,
+            paging.offset,
+            paging.max_chars.unwrap_or(self.settings.return_chars),
+        )?;
         let note = match page.next_offset {
             Some(offset) => {
                 arguments["offset"] = offset.into();
@@ -37,8 +44,8 @@ impl Service {
                     arguments.retain(|_, value| !value.is_null());
                 }
                 let pages_left = (page.total_chars - offset).div_ceil(paging::MAX_PAGE_CHARS);
-                let is_long =
-                    paging.max_chars.is_none() && page.total_chars - offset > 2 * self.settings.return_chars;
+                let is_long = paging.max_chars.is_none()
+                    && page.total_chars - offset > 2 * self.settings.return_chars;
                 let advice = if is_long {
                     format!(
                         " With max_chars {} the rest takes about {pages_left} more.",
@@ -52,7 +59,9 @@ impl Service {
             None => "This is the end of the text.".to_owned(),
         };
         let path = path.map(|path| path.display().to_string());
-        Ok(Reply::from(serde_json::to_value(page)?).with(json!({"path": path, "note": note})).untrusted())
+        Ok(Reply::from(serde_json::to_value(page)?)
+            .with(json!({"path": path, "note": note}))
+            .untrusted())
     }
 }
 
@@ -68,5 +77,7 @@ pub fn fitting(rows: impl IntoIterator<Item = Value>) -> Vec<Value> {
 
 /// RFC 3339, to the second.
 pub fn timestamp(unix_ms: i64) -> String {
-    jiff::Timestamp::from_second(unix_ms / 1000).unwrap_or_default().to_string()
+    jiff::Timestamp::from_second(unix_ms / 1000)
+        .unwrap_or_default()
+        .to_string()
 }

@@ -15,14 +15,20 @@ impl Service {
     pub(crate) async fn provide_meaning(self: Arc<Self>) {
         let attempt = || async {
             embed::install(&self.settings.models_dir, &self.settings.model_hub, &|_| {}).await?;
-            let embedder = self.blocking(|service| Embedder::load(&service.settings.models_dir)).await?;
+            let embedder = self
+                .blocking(|service| Embedder::load(&service.settings.models_dir))
+                .await?;
             let _ = self.embedder.set(embedder);
             Ok(())
         };
-        persist(attempt, |cause| tracing::warn!("search is by words alone for now: {cause}")).await;
+        persist(attempt, |cause| {
+            tracing::warn!("search is by words alone for now: {cause}")
+        })
+        .await;
         let service = Arc::downgrade(&self);
-        if let Err(cause) =
-            std::thread::Builder::new().name("embedder".to_owned()).spawn(move || keep_up(&service))
+        if let Err(cause) = std::thread::Builder::new()
+            .name("embedder".to_owned())
+            .spawn(move || keep_up(&service))
         {
             tracing::warn!("passages will not be embedded: {cause}");
         }
@@ -30,7 +36,9 @@ impl Service {
 
     /// Blocks. `None` without the model, or for text that it cannot read.
     pub(crate) fn vector(&self, text: &str) -> Result<Option<Vector>> {
-        let Some(embedder) = self.embedder.get() else { return Ok(None) };
+        let Some(embedder) = self.embedder.get() else {
+            return Ok(None);
+        };
         Ok(embedder.embed(text)?.map(|parts| Vector::from_unit(&parts)))
     }
 
@@ -38,9 +46,17 @@ impl Service {
     fn embed_some(&self) -> Result<bool> {
         let index = &self.store.library.index;
         let vector = |(id, text): (i64, String)| {
-            Ok((id, self.vector(&text)?.unwrap_or(Vector::from_unit(&[0.0; DIMENSIONS]))))
+            Ok((
+                id,
+                self.vector(&text)?
+                    .unwrap_or(Vector::from_unit(&[0.0; DIMENSIONS])),
+            ))
         };
-        let vectors = index.without_vectors(BATCH)?.into_iter().map(vector).collect::<Result<Vec<_>>>()?;
+        let vectors = index
+            .without_vectors(BATCH)?
+            .into_iter()
+            .map(vector)
+            .collect::<Result<Vec<_>>>()?;
         Ok(!vectors.is_empty() && index.put_vectors(&vectors).map(|()| true)?)
     }
 }
@@ -49,7 +65,10 @@ fn keep_up(service: &Weak<Service>) {
     // On Linux this is the thread's own, and the model's worker inherits it.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::nice(19);
-    while let Some(service) = service.upgrade().filter(|service| !service.stopping.is_cancelled()) {
+    while let Some(service) = service
+        .upgrade()
+        .filter(|service| !service.stopping.is_cancelled())
+    {
         match service.embed_some() {
             Ok(true) => {}
             Ok(false) => std::thread::sleep(LOOK_EVERY),

@@ -20,19 +20,33 @@ pub struct Metrics {
 
 impl Service {
     pub fn count_call(&self, tool: &str) {
-        self.metrics.calls.get_or_create(&[("tool", tool.to_owned())]).inc();
+        self.metrics
+            .calls
+            .get_or_create(&[("tool", tool.to_owned())])
+            .inc();
     }
 
     pub fn count_error(&self, code: Code) {
-        self.metrics.errors.get_or_create(&[("code", code.to_string())]).inc();
+        self.metrics
+            .errors
+            .get_or_create(&[("code", code.to_string())])
+            .inc();
     }
 
     /// In the OpenMetrics text format.
     pub fn metrics(&self) -> Result<String> {
         let mut registry = Registry::with_prefix("video_mcp");
         registry.register("calls", "Tool calls", self.metrics.calls.clone());
-        registry.register("errors", "Failed calls and jobs", self.metrics.errors.clone());
-        registry.register("audio_seconds", "Audio transcribed", self.metrics.audio_seconds.clone());
+        registry.register(
+            "errors",
+            "Failed calls and jobs",
+            self.metrics.errors.clone(),
+        );
+        registry.register(
+            "audio_seconds",
+            "Audio transcribed",
+            self.metrics.audio_seconds.clone(),
+        );
         let (queued, running) = self.jobs.counts();
         let scheduler = self.engine.scheduler.counters();
         for (name, help, value) in [
@@ -49,18 +63,42 @@ impl Service {
         for (name, help, counter) in [
             ("batches", "Batches run", &scheduler.batches),
             ("batch_windows", "Windows decoded", &scheduler.windows),
-            ("batch_slots", "Windows that those batches had room for", &scheduler.slots),
-            ("model_loads", "Times that a lane loaded a model", &scheduler.loads),
+            (
+                "batch_slots",
+                "Windows that those batches had room for",
+                &scheduler.slots,
+            ),
+            (
+                "model_loads",
+                "Times that a lane loaded a model",
+                &scheduler.loads,
+            ),
         ] {
             registry.register(name, help, ConstCounter::new(counter.load(Relaxed)));
         }
-        let (used, total) = (Family::<Labels, Gauge>::default(), Family::<Labels, Gauge>::default());
-        for (index, gpu) in self.engine.scheduler.backend().device().gpus.iter().enumerate() {
+        let (used, total) = (
+            Family::<Labels, Gauge>::default(),
+            Family::<Labels, Gauge>::default(),
+        );
+        for (index, gpu) in self
+            .engine
+            .scheduler
+            .backend()
+            .device()
+            .gpus
+            .iter()
+            .enumerate()
+        {
             let labels = [("gpu", index.to_string())];
-            used.get_or_create(&labels).set((gpu.total_bytes - gpu.free_bytes) as i64);
+            used.get_or_create(&labels)
+                .set((gpu.total_bytes - gpu.free_bytes) as i64);
             total.get_or_create(&labels).set(gpu.total_bytes as i64);
         }
-        registry.register("gpu_memory_used_bytes", "GPU memory in use by any process", used);
+        registry.register(
+            "gpu_memory_used_bytes",
+            "GPU memory in use by any process",
+            used,
+        );
         registry.register("gpu_memory_total_bytes", "GPU memory", total);
         let mut text = String::new();
         encode(&mut text, &registry).map_err(Error::internal)?;

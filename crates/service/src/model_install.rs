@@ -15,12 +15,19 @@ pub enum ModelState {
 
 impl ModelState {
     pub fn of(settings: &Settings) -> Self {
-        if settings.model.is_installed(&settings.models_dir) { Self::Ready } else { Self::Installing }
+        if settings.model.is_installed(&settings.models_dir) {
+            Self::Ready
+        } else {
+            Self::Installing
+        }
     }
 }
 
 /// Tries again and again, less and less often, and tells `failed` of each failure.
-pub async fn persist<F: Future<Output = Result<()>>>(attempt: impl Fn() -> F, failed: impl Fn(Error)) {
+pub async fn persist<F: Future<Output = Result<()>>>(
+    attempt: impl Fn() -> F,
+    failed: impl Fn(Error),
+) {
     let mut pause = Duration::from_secs(30);
     while let Err(cause) = attempt().await {
         failed(cause);
@@ -31,14 +38,23 @@ pub async fn persist<F: Future<Output = Result<()>>>(attempt: impl Fn() -> F, fa
 
 impl Service {
     pub(crate) async fn provide_model(self: Arc<Self>) {
-        let Settings { model, models_dir, model_hub, .. } = &self.settings;
+        let Settings {
+            model,
+            models_dir,
+            model_hub,
+            ..
+        } = &self.settings;
         let attempt = || async {
             if !model.is_installed(models_dir) {
-                tracing::info!("installing the model {model}; metadata and captions work meanwhile");
+                tracing::info!(
+                    "installing the model {model}; metadata and captions work meanwhile"
+                );
                 models::install(model, models_dir, model_hub, &|_| {}).await?;
                 tracing::info!("the model {model} is installed");
             }
-            let files = self.blocking(|service| service.engine.model(&service.settings.model)).await?;
+            let files = self
+                .blocking(|service| service.engine.model(&service.settings.model))
+                .await?;
             self.engine.scheduler.make_resident(files);
             Ok(())
         };

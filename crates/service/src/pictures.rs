@@ -11,7 +11,10 @@ const BUDGET_BYTES: usize = 700_000;
 /// About 21,000 tokens, of the 25,000 that a result may have.
 const BUDGET_PIXELS: u64 = 16_000_000;
 /// Larger pictures are refused once a conversation holds many.
-const LARGEST: Size = Size { width: 2000, height: 2000 };
+const LARGEST: Size = Size {
+    width: 2000,
+    height: 2000,
+};
 
 /// A picture that is ready to send.
 pub struct Fitted {
@@ -24,13 +27,20 @@ impl Fitted {
     /// As it is stored, unless that is too large.
     pub fn stored(bytes: Vec<u8>, size: Size, encoding: Encoding) -> Result<Self> {
         if bytes.len() <= BUDGET_BYTES && size.fitted(LARGEST, false) == size {
-            return Ok(Self { size, encoding, bytes });
+            return Ok(Self {
+                size,
+                encoding,
+                bytes,
+            });
         }
         Self::new(&Picture::decode(&bytes, encoding)?, 90)
     }
 
     pub fn new(picture: &Picture, quality: u8) -> Result<Self> {
-        let (mut size, encoding) = (picture.size().fitted(LARGEST, false), Encoding::Jpeg { quality });
+        let (mut size, encoding) = (
+            picture.size().fitted(LARGEST, false),
+            Encoding::Jpeg { quality },
+        );
         loop {
             let bytes = if size == picture.size() {
                 picture.encode(encoding)?
@@ -38,14 +48,25 @@ impl Fitted {
                 picture.resized(size)?.encode(encoding)?
             };
             if bytes.len() <= BUDGET_BYTES {
-                return Ok(Self { size, encoding, bytes });
+                return Ok(Self {
+                    size,
+                    encoding,
+                    bytes,
+                });
             }
-            size = Size { width: (size.width * 4 / 5).max(1), height: (size.height * 4 / 5).max(1) };
+            size = Size {
+                width: (size.width * 4 / 5).max(1),
+                height: (size.height * 4 / 5).max(1),
+            };
         }
     }
 
     pub fn labelled(self, label: String) -> Image {
-        Image { label, mime_type: self.encoding.mime_type().to_owned(), bytes: self.bytes }
+        Image {
+            label,
+            mime_type: self.encoding.mime_type().to_owned(),
+            bytes: self.bytes,
+        }
     }
 }
 
@@ -77,7 +98,11 @@ pub fn by_ids(frames: &[Frame], ids: &[String]) -> Result<Vec<Frame>> {
                 frames.len()
             )
         };
-        frames.iter().find(|frame| frame.frame_id == *id).cloned().ok_or_else(unknown)
+        frames
+            .iter()
+            .find(|frame| frame.frame_id == *id)
+            .cloned()
+            .ok_or_else(unknown)
     };
     ids.iter().filter(|id| seen.insert(*id)).map(find).collect()
 }

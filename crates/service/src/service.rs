@@ -46,7 +46,11 @@ pub struct Service {
 
 impl Service {
     /// Returns quickly. Loading the model and catching up the index go on behind.
-    pub async fn start(settings: Settings, lock: Lock, backend: Arc<dyn Backend>) -> Result<Arc<Self>> {
+    pub async fn start(
+        settings: Settings,
+        lock: Lock,
+        backend: Arc<dyn Backend>,
+    ) -> Result<Arc<Self>> {
         let store = Store::open(lock, &settings.cache_dir)?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let service = Arc::new(Self {
@@ -88,7 +92,8 @@ impl Service {
 
     /// A task that is dropped at shutdown.
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(task));
+        self.tasks
+            .spawn(self.stopping.clone().run_until_cancelled_owned(task));
     }
 
     /// Runs work that blocks, such as any use of the store.
@@ -118,8 +123,14 @@ impl Service {
 
     pub(crate) async fn sweep(self: &Arc<Self>) {
         let swept = self.blocking(|service| {
-            service.store.shelf.sweep(service.settings.limits.cache_bytes)?;
-            service.store.journal.forget_before(now_ms() - JOBS_KEPT_MS, &service.store.shelf.names())
+            service
+                .store
+                .shelf
+                .sweep(service.settings.limits.cache_bytes)?;
+            service
+                .store
+                .journal
+                .forget_before(now_ms() - JOBS_KEPT_MS, &service.store.shelf.names())
         });
         if let Err(cause) = swept.await {
             tracing::warn!("expired files could not be removed: {cause}");
@@ -127,13 +138,18 @@ impl Service {
     }
 
     async fn keep_house(self: Arc<Self>) {
-        let behind = self.blocking(|service| service.store.library.out_of_step()).await;
+        let behind = self
+            .blocking(|service| service.store.library.out_of_step())
+            .await;
         for id in behind
             .inspect_err(|cause| tracing::error!("the library could not be listed: {cause}"))
             .unwrap_or_default()
         {
             let video = id.clone();
-            if let Err(cause) = self.blocking(move |service| service.store.library.reindex(&video)).await {
+            if let Err(cause) = self
+                .blocking(move |service| service.store.library.reindex(&video))
+                .await
+            {
                 tracing::warn!(video_id = %id, "could not be indexed: {cause}");
             }
         }
@@ -152,8 +168,8 @@ impl Service {
             indexed.wait_for(|done| *done),
         )
         .await;
-        waited
-            .is_err()
-            .then_some("The index is being rebuilt, so some videos are missing. Ask again in a minute.")
+        waited.is_err().then_some(
+            "The index is being rebuilt, so some videos are missing. Ask again in a minute.",
+        )
     }
 }

@@ -15,12 +15,20 @@ pub fn open(path: &Path, migrations: &[&'static str]) -> Result<Connection> {
         outcome => outcome,
     }
     .sql()?;
-    let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).sql()?;
+    let version: i64 = connection
+        .pragma_query_value(None, "user_version", |row| row.get(0))
+        .sql()?;
     if version > migrations.len() as i64 {
-        fail!(Internal, "{} was written by a newer video-mcp. Upgrade to open it.", path.display());
+        fail!(
+            Internal,
+            "{} was written by a newer video-mcp. Upgrade to open it.",
+            path.display()
+        );
     }
     let migrations = Migrations::new(migrations.iter().map(|sql| M::up(sql)).collect());
-    migrations.to_latest(&mut connection).map_err(Error::internal)?;
+    migrations
+        .to_latest(&mut connection)
+        .map_err(Error::internal)?;
     Ok(connection)
 }
 
@@ -35,11 +43,16 @@ pub fn connect(path: &Path) -> rusqlite::Result<Connection> {
 
 /// Deleted rows linger in the write-ahead log until it is emptied.
 pub fn scrub(connection: &Connection) -> Result<()> {
-    connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").sql()
+    connection
+        .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+        .sql()
 }
 
 pub fn is_damage(cause: &rusqlite::Error) -> bool {
-    matches!(cause.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+    matches!(
+        cause.sqlite_error_code(),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+    )
 }
 
 pub fn set_aside(path: &Path) -> Result<()> {
@@ -62,7 +75,9 @@ pub trait Sql<T> {
 impl<T> Sql<T> for rusqlite::Result<T> {
     fn sql(self) -> Result<T> {
         self.map_err(|cause| match cause.sqlite_error_code() {
-            Some(ErrorCode::DiskFull) => std::io::Error::from(std::io::ErrorKind::StorageFull).into(),
+            Some(ErrorCode::DiskFull) => {
+                std::io::Error::from(std::io::ErrorKind::StorageFull).into()
+            }
             _ if is_damage(&cause) => Error::internal(
                 "A database is damaged. Stop the daemon and delete index.sqlite, which is rebuilt.",
             ),
@@ -84,6 +99,13 @@ pub fn rows<T>(
         .sql()
 }
 
-pub fn execute(connection: &Connection, statement: &str, parameters: impl rusqlite::Params) -> Result<usize> {
-    connection.prepare_cached(statement).and_then(|mut statement| statement.execute(parameters)).sql()
+pub fn execute(
+    connection: &Connection,
+    statement: &str,
+    parameters: impl rusqlite::Params,
+) -> Result<usize> {
+    connection
+        .prepare_cached(statement)
+        .and_then(|mut statement| statement.execute(parameters))
+        .sql()
 }

@@ -36,14 +36,18 @@ pub fn publish(staged: TempDir, path: &Path) -> Result<()> {
 /// Takes the folder's name away first, so that a crash cannot leave half of it in place.
 pub fn discard(path: &Path, staging: &Path) -> Result<bool> {
     let bin = TempDir::new_in(staging);
-    let moved = bin.as_ref().is_ok_and(|bin| fs::rename(path, bin.path().join("discarded")).is_ok());
+    let moved = bin
+        .as_ref()
+        .is_ok_and(|bin| fs::rename(path, bin.path().join("discarded")).is_ok());
     // A full disk has no room for the bin, and that is when deleting matters most.
     Ok(moved || absent_is_none(fs::remove_dir_all(path))?.is_some())
 }
 
 pub fn absent_is_none<T>(outcome: std::io::Result<T>) -> Result<Option<T>> {
     match outcome {
-        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         outcome => Ok(Some(outcome?)),
     }
 }
@@ -56,24 +60,42 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
             path.display()
         )
     };
-    absent_is_none(fs::read(path))?.map(|json| serde_json::from_slice(&json).map_err(damaged)).transpose()
+    absent_is_none(fs::read(path))?
+        .map(|json| serde_json::from_slice(&json).map_err(damaged))
+        .transpose()
 }
 
 /// The names in a folder, which need not exist.
 pub fn names(folder: &Path) -> Result<Vec<String>> {
-    let entries = absent_is_none(folder.read_dir())?.into_iter().flatten().flatten();
-    Ok(entries.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+    let entries = absent_is_none(folder.read_dir())?
+        .into_iter()
+        .flatten()
+        .flatten();
+    Ok(entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .collect())
 }
 
 /// What the folder takes on disk, which for a sparse file is less than its length.
 pub fn disk_usage(path: &Path) -> u64 {
-    let inside =
-        path.read_dir().into_iter().flatten().flatten().map(|entry| disk_usage(&entry.path())).sum::<u64>();
-    inside + path.symlink_metadata().map_or(0, |file| file.blocks() * 512)
+    let inside = path
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| disk_usage(&entry.path()))
+        .sum::<u64>();
+    inside
+        + path
+            .symlink_metadata()
+            .map_or(0, |file| file.blocks() * 512)
 }
 
 pub fn free_bytes(folder: &Path) -> Result<u64> {
-    let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(folder);
+    let existing = folder
+        .ancestors()
+        .find(|ancestor| ancestor.exists())
+        .unwrap_or(folder);
     let disk = rustix::fs::statvfs(existing).map_err(std::io::Error::from)?;
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }

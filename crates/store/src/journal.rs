@@ -25,7 +25,11 @@ impl Journal {
     }
 
     pub fn add(&self, entry: &Entry<impl Serialize, impl Serialize>) -> Result<()> {
-        let ending = entry.ending.as_ref().map(serde_json::to_string).transpose()?;
+        let ending = entry
+            .ending
+            .as_ref()
+            .map(serde_json::to_string)
+            .transpose()?;
         let row = params![
             entry.job_id.as_str(),
             entry.work_key,
@@ -33,24 +37,41 @@ impl Journal {
             ending,
             crate::now_ms()
         ];
-        execute(&self.0.lock(), "INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", row).map(drop)
+        execute(
+            &self.0.lock(),
+            "INSERT INTO jobs VALUES (?, ?, ?, ?, ?)",
+            row,
+        )
+        .map(drop)
     }
 
     /// Only a job's first ending counts. Returns whether this was it.
     pub fn end(&self, job_id: &JobId, ending: &impl Serialize) -> Result<bool> {
         let row = (serde_json::to_string(ending)?, job_id.as_str());
-        Ok(execute(&self.0.lock(), "UPDATE jobs SET ending = ? WHERE job_id = ? AND ending IS NULL", row)?
-            > 0)
+        Ok(execute(
+            &self.0.lock(),
+            "UPDATE jobs SET ending = ? WHERE job_id = ? AND ending IS NULL",
+            row,
+        )? > 0)
     }
 
     pub fn remove(&self, job_id: &JobId) -> Result<()> {
-        execute(&self.0.lock(), "DELETE FROM jobs WHERE job_id = ?", [job_id.as_str()]).map(drop)
+        execute(
+            &self.0.lock(),
+            "DELETE FROM jobs WHERE job_id = ?",
+            [job_id.as_str()],
+        )
+        .map(drop)
     }
 
     /// Removes the ended jobs whose spec holds this text.
     pub fn remove_mentioning(&self, text: &str) -> Result<()> {
         let connection = self.0.lock();
-        execute(&connection, "DELETE FROM jobs WHERE ending IS NOT NULL AND instr(spec, ?)", [text])?;
+        execute(
+            &connection,
+            "DELETE FROM jobs WHERE ending IS NOT NULL AND instr(spec, ?)",
+            [text],
+        )?;
         database::scrub(&connection)
     }
 
@@ -88,13 +109,19 @@ impl Journal {
         filter: &str,
         parameters: impl rusqlite::Params,
     ) -> Result<Vec<Entry<S, E>>> {
-        let query =
-            format!("SELECT job_id, work_key, spec, ending FROM jobs WHERE {filter} ORDER BY created_at_ms");
+        let query = format!(
+            "SELECT job_id, work_key, spec, ending FROM jobs WHERE {filter} ORDER BY created_at_ms"
+        );
         let found: Vec<(String, String, String, Option<String>)> =
             rows(&self.0.lock(), &query, parameters, |row| row.try_into())?;
         let entry = |(job_id, work_key, spec, ending): (String, String, String, Option<String>)| {
             let ending = ending.as_deref().map(serde_json::from_str).transpose()?;
-            Ok(Entry { job_id: job_id.parse()?, work_key, spec: serde_json::from_str(&spec)?, ending })
+            Ok(Entry {
+                job_id: job_id.parse()?,
+                work_key,
+                spec: serde_json::from_str(&spec)?,
+                ending,
+            })
         };
         found.into_iter().map(entry).collect()
     }
@@ -103,13 +130,21 @@ impl Journal {
     pub fn forget_before(&self, time_ms: i64, kept: &[String]) -> Result<()> {
         let statement = "DELETE FROM jobs WHERE created_at_ms < ? AND ending IS NOT NULL
             AND work_key NOT IN (SELECT value FROM json_each(?))";
-        execute(&self.0.lock(), statement, (time_ms, serde_json::to_string(kept)?)).map(drop)
+        execute(
+            &self.0.lock(),
+            statement,
+            (time_ms, serde_json::to_string(kept)?),
+        )
+        .map(drop)
     }
 
     pub fn strikes(&self, work_key: &str) -> Result<u32> {
-        Ok(rows(&self.0.lock(), "SELECT strikes FROM attempts WHERE work_key = ?", [work_key], |row| {
-            row.get(0)
-        })?
+        Ok(rows(
+            &self.0.lock(),
+            "SELECT strikes FROM attempts WHERE work_key = ?",
+            [work_key],
+            |row| row.get(0),
+        )?
         .pop()
         .unwrap_or(0))
     }
@@ -117,7 +152,11 @@ impl Journal {
     /// Counts against a run until it proves otherwise. Returns the progress that earlier runs reached.
     pub fn strike(&self, work_key: &str, strikes: u32) -> Result<f32> {
         let statement = "INSERT INTO attempts VALUES (?1, ?2, 0) ON CONFLICT DO UPDATE SET strikes = strikes + ?2 RETURNING furthest";
-        Ok(rows(&self.0.lock(), statement, (work_key, strikes), |row| row.get(0))?.pop().unwrap_or(0.0))
+        Ok(rows(&self.0.lock(), statement, (work_key, strikes), |row| {
+            row.get(0)
+        })?
+        .pop()
+        .unwrap_or(0.0))
     }
 
     /// Getting further than any earlier run forgives those runs, and leaves this one's `strikes`.
@@ -132,19 +171,35 @@ impl Journal {
         execute(&self.0.lock(), "DELETE FROM attempts", []).map(drop)
     }
 
-    pub fn checkpoint(&self, work_key: &str, position: usize, content: &impl Serialize) -> Result<()> {
+    pub fn checkpoint(
+        &self,
+        work_key: &str,
+        position: usize,
+        content: &impl Serialize,
+    ) -> Result<()> {
         let row = (work_key, position as i64, serde_json::to_string(content)?);
-        execute(&self.0.lock(), "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)", row).map(drop)
+        execute(
+            &self.0.lock(),
+            "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)",
+            row,
+        )
+        .map(drop)
     }
 
     /// The unbroken run of checkpoints from position 0. Any after a gap are dropped.
     pub fn checkpoints<T: DeserializeOwned>(&self, work_key: &str) -> Result<Vec<T>> {
         let connection = self.0.lock();
-        let query = "SELECT position, content FROM checkpoints WHERE work_key = ? ORDER BY position";
+        let query =
+            "SELECT position, content FROM checkpoints WHERE work_key = ? ORDER BY position";
         let found: Vec<(i64, String)> = rows(&connection, query, [work_key], |row| row.try_into())?;
-        let unbroken = found.iter().zip(0..).map_while(|((position, content), expected)| {
-            serde_json::from_str(content).ok().filter(|_| *position == expected)
-        });
+        let unbroken = found
+            .iter()
+            .zip(0..)
+            .map_while(|((position, content), expected)| {
+                serde_json::from_str(content)
+                    .ok()
+                    .filter(|_| *position == expected)
+            });
         let unbroken: Vec<T> = unbroken.collect();
         execute(
             &connection,
@@ -157,8 +212,17 @@ impl Journal {
     /// Drops the checkpoints and attempts of work that has ended.
     pub fn clear_work(&self, work_key: &str) -> Result<()> {
         let connection = self.0.lock();
-        execute(&connection, "DELETE FROM checkpoints WHERE work_key = ?", [work_key])?;
-        execute(&connection, "DELETE FROM attempts WHERE work_key = ?", [work_key]).map(drop)
+        execute(
+            &connection,
+            "DELETE FROM checkpoints WHERE work_key = ?",
+            [work_key],
+        )?;
+        execute(
+            &connection,
+            "DELETE FROM attempts WHERE work_key = ?",
+            [work_key],
+        )
+        .map(drop)
     }
 
     /// Drops every checkpoint. For when no job is left to resume.

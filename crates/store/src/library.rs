@@ -28,14 +28,21 @@ impl Library {
         let (root, staging) = (data.join("transcripts"), data.join("staging"));
         files::private_folder(&root)?;
         files::empty_folder(&staging)?;
-        Ok(Self { index: Index::open(&data.join("index.sqlite"))?, root, staging, writing: Mutex::new(()) })
+        Ok(Self {
+            index: Index::open(&data.join("index.sqlite"))?,
+            root,
+            staging,
+            writing: Mutex::new(()),
+        })
     }
 
     /// The videos whose files the index may not match: after a crash, a restore, or the loss of the index.
     pub fn out_of_step(&self) -> Result<Vec<VideoId>> {
         let on_disk: BTreeSet<String> = files::names(&self.root)?.into_iter().collect();
         let (current, stale) = self.index.video_ids()?;
-        let differing = on_disk.symmetric_difference(&current).chain(stale.difference(&on_disk));
+        let differing = on_disk
+            .symmetric_difference(&current)
+            .chain(stale.difference(&on_disk));
         Ok(differing.filter_map(|name| name.parse().ok()).collect())
     }
 
@@ -54,10 +61,14 @@ impl Library {
     /// The video's transcripts, its default first.
     pub fn transcripts(&self, id: &VideoId) -> Result<Vec<Meta>> {
         let folder = self.folder(id);
-        let names = files::names(&folder)?.into_iter().filter(|name| name.parse::<TranscriptId>().is_ok());
+        let names = files::names(&folder)?
+            .into_iter()
+            .filter(|name| name.parse::<TranscriptId>().is_ok());
         // One damaged transcript must not hide the others.
         let read = |name| {
-            read_json(&folder.join(name).join(META)).inspect_err(|cause| tracing::warn!("{cause}")).ok()?
+            read_json(&folder.join(name).join(META))
+                .inspect_err(|cause| tracing::warn!("{cause}"))
+                .ok()?
         };
         let mut metas: Vec<Meta> = names.filter_map(read).collect();
         metas.sort_by_key(|meta| std::cmp::Reverse(meta.precedence()));
@@ -65,11 +76,19 @@ impl Library {
     }
 
     pub fn find(&self, id: &VideoId, key: &str) -> Result<Option<Meta>> {
-        Ok(self.transcripts(id)?.into_iter().find(|meta| meta.key == key))
+        Ok(self
+            .transcripts(id)?
+            .into_iter()
+            .find(|meta| meta.key == key))
     }
 
     /// Replaces a transcript of the same key, unless that one is whole and this one is not.
-    pub fn put_transcript(&self, video: &Video, meta: &Meta, transcript: &Transcript) -> Result<()> {
+    pub fn put_transcript(
+        &self,
+        video: &Video,
+        meta: &Meta,
+        transcript: &Transcript,
+    ) -> Result<()> {
         let staged = TempDir::new_in(&self.staging)?;
         let write = |name: &str, bytes: &[u8]| {
             files::write_atomically(&staged.path().join(name), bytes, &self.staging)
@@ -82,14 +101,24 @@ impl Library {
             self.write_video(folder, video)?;
             // An id stands for its content, so of two callers that race here the first wins.
             let path = folder.join(meta.transcript_id.as_str());
-            if path.exists() { Ok(()) } else { files::publish(staged, &path) }
+            if path.exists() {
+                Ok(())
+            } else {
+                files::publish(staged, &path)
+            }
         })
     }
 
     /// `Timed` has no file of its own, and is made from the JSON.
     pub fn path(&self, meta: &Meta, format: Format) -> PathBuf {
-        let format = if format == Format::Timed { Format::Json } else { format };
-        self.folder(&meta.video_id).join(meta.transcript_id.as_str()).join(file_name(format))
+        let format = if format == Format::Timed {
+            Format::Json
+        } else {
+            format
+        };
+        self.folder(&meta.video_id)
+            .join(meta.transcript_id.as_str())
+            .join(file_name(format))
     }
 
     pub fn text(&self, meta: &Meta, format: Format) -> Result<String> {
@@ -105,7 +134,11 @@ impl Library {
     }
 
     /// `merge` gets the rows that are stored, and changes them.
-    pub fn update_screen_text(&self, video: &Video, merge: impl FnOnce(&mut Vec<Segment>)) -> Result<()> {
+    pub fn update_screen_text(
+        &self,
+        video: &Video,
+        merge: impl FnOnce(&mut Vec<Segment>),
+    ) -> Result<()> {
         self.change(&video.video_id, |folder| {
             let mut rows = self.screen_text(&video.video_id)?;
             merge(&mut rows);
@@ -134,13 +167,17 @@ impl Library {
     /// Keeps the stored record if it is the more recent.
     fn write_video(&self, folder: &Path, video: &Video) -> Result<()> {
         let stored = self.video(&video.video_id).unwrap_or_default();
-        if stored
-            .is_some_and(|stored| stored == *video || stored.details.fetched_at > video.details.fetched_at)
-        {
+        if stored.is_some_and(|stored| {
+            stored == *video || stored.details.fetched_at > video.details.fetched_at
+        }) {
             return Ok(());
         }
         files::private_folder(folder)?;
-        files::write_atomically(&folder.join(VIDEO), &serde_json::to_vec_pretty(video)?, &self.staging)
+        files::write_atomically(
+            &folder.join(VIDEO),
+            &serde_json::to_vec_pretty(video)?,
+            &self.staging,
+        )
     }
 
     /// Every change is announced to the index first, so that the next start finishes one that was cut off.
@@ -148,12 +185,17 @@ impl Library {
         let _writing = self.writing.lock();
         self.index.mark_stale(id)?;
         write(&self.folder(id))?;
-        let Some(video) = self.video(id)? else { return self.index.remove(id) };
+        let Some(video) = self.video(id)? else {
+            return self.index.remove(id);
+        };
         let metas = self.drop_replaced(id)?;
         if let Some(default) = metas.first() {
             self.link(default)?;
         }
-        self.index.update(&video, &metas, &self.screen_text(id)?, |meta| self.transcript(meta))
+        self.index
+            .update(&video, &metas, &self.screen_text(id)?, |meta| {
+                self.transcript(meta)
+            })
     }
 
     fn drop_replaced(&self, id: &VideoId) -> Result<Vec<Meta>> {
@@ -161,13 +203,21 @@ impl Library {
         newest_first.sort_by_key(|meta| (meta.partial, -meta.created_at_ms));
         let mut keys = HashSet::new();
         for replaced in newest_first.iter().filter(|meta| !keys.insert(&meta.key)) {
-            files::discard(&self.folder(id).join(replaced.transcript_id.as_str()), &self.staging)?;
+            files::discard(
+                &self.folder(id).join(replaced.transcript_id.as_str()),
+                &self.staging,
+            )?;
         }
         self.transcripts(id)
     }
 
     fn link(&self, default: &Meta) -> Result<()> {
-        for name in Format::STORED.map(file_name).iter().map(String::as_str).chain([META]) {
+        for name in Format::STORED
+            .map(file_name)
+            .iter()
+            .map(String::as_str)
+            .chain([META])
+        {
             let (target, link) = (
                 Path::new(default.transcript_id.as_str()).join(name),
                 self.folder(&default.video_id).join(name),

@@ -24,7 +24,10 @@ impl Lock {
             .and_then(|()| Ok(File::create(folder.join("daemon.lock"))?))
             .map_err(unusable)?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Self { folder: folder.to_owned(), _file: file })),
+            Ok(()) => Ok(Some(Self {
+                folder: folder.to_owned(),
+                _file: file,
+            })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(cause)) => Err(cause.into()),
         }

@@ -52,7 +52,10 @@ pub struct Held {
 impl Held {
     /// Unix milliseconds.
     pub fn expires_at_ms(&self) -> i64 {
-        self.expires.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+        self.expires
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_millis() as i64
     }
 }
 
@@ -68,47 +71,88 @@ impl Shelf {
         let mut slots = HashMap::new();
         for name in files::names(root)? {
             let file = root.join(&name).join(LABEL);
-            match (files::read_json(&file), file.metadata().and_then(|file| file.modified())) {
-                (Ok(Some(label)), Ok(asked)) => {
-                    drop(slots.insert(name, Slot { label, asked, users: Arc::default() }))
-                }
+            match (
+                files::read_json(&file),
+                file.metadata().and_then(|file| file.modified()),
+            ) {
+                (Ok(Some(label)), Ok(asked)) => drop(slots.insert(
+                    name,
+                    Slot {
+                        label,
+                        asked,
+                        users: Arc::default(),
+                    },
+                )),
                 _ => drop(files::discard(&root.join(name), scratch)?),
             }
         }
-        Ok(Self { root: root.to_owned(), scratch: scratch.to_owned(), slots: Mutex::new(slots) })
+        Ok(Self {
+            root: root.to_owned(),
+            scratch: scratch.to_owned(),
+            slots: Mutex::new(slots),
+        })
     }
 
     /// Publishes a scratch folder whole, in place of any that had the name.
-    pub fn put(&self, name: &str, video_id: &VideoId, staged: TempDir, lifetime: Duration) -> Result<Held> {
+    pub fn put(
+        &self,
+        name: &str,
+        video_id: &VideoId,
+        staged: TempDir,
+        lifetime: Duration,
+    ) -> Result<Held> {
         let label = Label {
             video_id: video_id.clone(),
             lifetime_ms: lifetime.as_millis() as u64,
             bytes: files::disk_usage(staged.path()),
         };
-        files::write_atomically(&staged.path().join(LABEL), &serde_json::to_vec(&label)?, &self.scratch)?;
+        files::write_atomically(
+            &staged.path().join(LABEL),
+            &serde_json::to_vec(&label)?,
+            &self.scratch,
+        )?;
         let mut slots = self.slots.lock();
         files::discard(&self.root.join(name), &self.scratch)?;
         files::publish(staged, &self.root.join(name))?;
-        let users = slots.remove(name).map(|slot| slot.users).unwrap_or_default();
-        let slot = slots.entry(name.to_owned()).or_insert(Slot { label, asked: SystemTime::now(), users });
+        let users = slots
+            .remove(name)
+            .map(|slot| slot.users)
+            .unwrap_or_default();
+        let slot = slots.entry(name.to_owned()).or_insert(Slot {
+            label,
+            asked: SystemTime::now(),
+            users,
+        });
         Ok(self.renew(name, slot))
     }
 
     /// Asking for a folder starts its lifetime again.
     pub fn get(&self, name: &str) -> Option<Held> {
-        self.slots.lock().get_mut(name).filter(|slot| !slot.is_gone()).map(|slot| self.renew(name, slot))
+        self.slots
+            .lock()
+            .get_mut(name)
+            .filter(|slot| !slot.is_gone())
+            .map(|slot| self.renew(name, slot))
     }
 
     /// Like [`Self::get`], but renews nothing.
     pub fn peek(&self, name: &str) -> Option<Held> {
-        self.slots.lock().get(name).filter(|slot| !slot.is_gone()).map(|slot| self.hold(name, slot))
+        self.slots
+            .lock()
+            .get(name)
+            .filter(|slot| !slot.is_gone())
+            .map(|slot| self.hold(name, slot))
     }
 
     /// The names and folders that belong to a video. Looking renews nothing.
     pub fn of_video(&self, id: &VideoId) -> Vec<(String, PathBuf)> {
         let slots = self.slots.lock();
-        let owned = slots.iter().filter(|(_, slot)| slot.label.video_id == *id && !slot.is_gone());
-        let mut found: Vec<_> = owned.map(|(name, _)| (name.clone(), self.root.join(name))).collect();
+        let owned = slots
+            .iter()
+            .filter(|(_, slot)| slot.label.video_id == *id && !slot.is_gone());
+        let mut found: Vec<_> = owned
+            .map(|(name, _)| (name.clone(), self.root.join(name)))
+            .collect();
         found.sort();
         found
     }
@@ -133,8 +177,9 @@ impl Shelf {
         let mut slots = self.slots.lock();
         let mut total: u64 = slots.values().map(|slot| slot.label.bytes).sum();
         let idle = slots.iter().filter(|(_, slot)| !slot.in_use());
-        let mut idle: Vec<_> =
-            idle.map(|(name, slot)| (!slot.is_gone(), slot.asked, slot.label.bytes, name.clone())).collect();
+        let mut idle: Vec<_> = idle
+            .map(|(name, slot)| (!slot.is_gone(), slot.asked, slot.label.bytes, name.clone()))
+            .collect();
         idle.sort();
         for (current, _, bytes, name) in idle {
             if current && total <= budget {
@@ -156,6 +201,10 @@ impl Shelf {
     }
 
     fn hold(&self, name: &str, slot: &Slot) -> Held {
-        Held { folder: self.root.join(name), expires: slot.expires(), _user: slot.users.clone() }
+        Held {
+            folder: self.root.join(name),
+            expires: slot.expires(),
+            _user: slot.users.clone(),
+        }
     }
 }

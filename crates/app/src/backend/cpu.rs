@@ -22,8 +22,14 @@ pub struct Cpu {
 impl Cpu {
     pub fn new(compute: Compute, why_not_cuda: String) -> Self {
         // This follows the affinity mask and a container's CPU quota.
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-        Self { float32: compute == Compute::Float32, threads, why_not_cuda }
+        let threads = std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MOST_THREADS);
+        Self {
+            float32: compute == Compute::Float32,
+            threads,
+            why_not_cuda,
+        }
     }
 }
 
@@ -51,7 +57,10 @@ impl Backend for Cpu {
         #[cfg(target_os = "linux")]
         let _ = rustix::process::setpriority_process(None, video_mcp_media::process::NICENESS);
         #[cfg(target_arch = "x86_64")]
-        if let Some(isa) = video_mcp_infer::x86::Isa::available().next().filter(|_| !self.float32) {
+        if let Some(isa) = video_mcp_infer::x86::Isa::available()
+            .next()
+            .filter(|_| !self.float32)
+        {
             memory::keep_freed_pages(false);
             return Ok(Box::new(video_mcp_infer::x86::Whisper::load(
                 files,
@@ -61,12 +70,22 @@ impl Backend for Cpu {
             )?));
         }
         memory::keep_freed_pages(true);
-        let compute_type = if self.float32 { ComputeType::FLOAT32 } else { ComputeType::INT8 };
+        let compute_type = if self.float32 {
+            ComputeType::FLOAT32
+        } else {
+            ComputeType::INT8
+        };
         let model = Ct2Model::load(
             files,
-            Config { compute_type, num_threads_per_replica: self.threads, ..Config::default() },
+            Config {
+                compute_type,
+                num_threads_per_replica: self.threads,
+                ..Config::default()
+            },
         )?;
-        Ok(Box::new(model.with_batch_size((memory::available() / 2 / CT2_WINDOW_BYTES).clamp(1, 8) as usize)))
+        Ok(Box::new(model.with_batch_size(
+            (memory::available() / 2 / CT2_WINDOW_BYTES).clamp(1, 8) as usize,
+        )))
     }
 
     fn rest(&self) {

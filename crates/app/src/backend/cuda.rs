@@ -36,16 +36,19 @@ impl Cuda {
             );
         }
         // SAFETY: loads a library that CTranslate2 would load at the first batch, when falling back is too late.
-        let loads =
-            |name: &&std::ffi::CStr| unsafe { !libc::dlopen(name.as_ptr(), libc::RTLD_LAZY).is_null() };
+        let loads = |name: &&std::ffi::CStr| unsafe {
+            !libc::dlopen(name.as_ptr(), libc::RTLD_LAZY).is_null()
+        };
         if ![c"libcublas.so.12", c"libcublas.so.13"].iter().any(loads) {
             return Err(
-                "cuBLAS is not installed: add the folder of libcublas.so to LD_LIBRARY_PATH".to_owned()
+                "cuBLAS is not installed: add the folder of libcublas.so to LD_LIBRARY_PATH"
+                    .to_owned(),
             );
         }
         let nvml = Nvml::init().ok();
-        let capability =
-            nvml.as_ref().and_then(|nvml| nvml.device_by_index(0).ok()?.cuda_compute_capability().ok());
+        let capability = nvml
+            .as_ref()
+            .and_then(|nvml| nvml.device_by_index(0).ok()?.cuda_compute_capability().ok());
         let compute = match compute {
             // CTranslate2 refuses float16 before Volta.
             Compute::Auto if capability.is_some_and(|capability| capability.major < 7) => {
@@ -56,7 +59,11 @@ impl Cuda {
             Compute::Int8 => (ComputeType::INT8, "int8"),
             Compute::Float32 => (ComputeType::FLOAT32, "float32"),
         };
-        Ok(Self { count, compute, nvml })
+        Ok(Self {
+            count,
+            compute,
+            nvml,
+        })
     }
 
     /// NVML counts all the machine's cards, and CUDA only the visible ones.
@@ -68,16 +75,28 @@ impl Cuda {
         };
         let card = name
             .parse()
-            .map_or_else(|_| nvml.device_by_uuid(&*name), |index| nvml.device_by_index(index))
+            .map_or_else(
+                |_| nvml.device_by_uuid(&*name),
+                |index| nvml.device_by_index(index),
+            )
             .ok()?;
         let memory = card.memory_info().ok()?;
-        Some(Gpu { name: card.name().ok()?, total_bytes: memory.total, free_bytes: memory.free })
+        Some(Gpu {
+            name: card.name().ok()?,
+            total_bytes: memory.total,
+            free_bytes: memory.free,
+        })
     }
 
     /// What the model's weights take, and what each window of a batch adds. For large-v3 in float16
     /// a window is 246 MB of keys and values, and as much again while they are made or reordered.
     fn needs(&self, model: &ModelFiles) -> (u64, u64) {
-        let weights = model.weight_bytes * if self.compute.0 == ComputeType::FLOAT32 { 2 } else { 1 };
+        let weights = model.weight_bytes
+            * if self.compute.0 == ComputeType::FLOAT32 {
+                2
+            } else {
+                1
+            };
         (weights, weights / 9 + (96 << 20))
     }
 }
@@ -100,7 +119,8 @@ impl Backend for Cuda {
 
     fn fits(&self, lane: usize, model: &ModelFiles) -> bool {
         let (weights, window) = self.needs(model);
-        self.gpu(lane).is_some_and(|gpu| gpu.free_bytes > weights + 4 * window + HEADROOM_BYTES)
+        self.gpu(lane)
+            .is_some_and(|gpu| gpu.free_bytes > weights + 4 * window + HEADROOM_BYTES)
     }
 
     fn load(&self, lane: usize, files: &ModelFiles) -> Result<Box<dyn Model>> {
@@ -112,10 +132,12 @@ impl Backend for Cuda {
         };
         let model = Ct2Model::load(files, config)?;
         let fitting = |gpu: Gpu| {
-            (gpu.free_bytes.saturating_sub(HEADROOM_BYTES) / self.needs(files).1).clamp(1, LARGEST_BATCH)
-                as usize
+            (gpu.free_bytes.saturating_sub(HEADROOM_BYTES) / self.needs(files).1)
+                .clamp(1, LARGEST_BATCH) as usize
         };
-        Ok(Box::new(model.with_batch_size(self.gpu(lane).map_or(BLIND_BATCH, fitting))))
+        Ok(Box::new(model.with_batch_size(
+            self.gpu(lane).map_or(BLIND_BATCH, fitting),
+        )))
     }
 
     fn rest(&self) {

@@ -15,7 +15,9 @@ pub fn choose(settings: &Settings) -> Result<Arc<dyn Backend>> {
         DeviceChoice::Cpu => "VIDEO_MCP_DEVICE is cpu".to_owned(),
         choice => match cuda::Cuda::find(settings.compute) {
             Ok(cuda) => return Ok(Arc::new(cuda)),
-            Err(reason) if choice == DeviceChoice::Cuda => bail!("VIDEO_MCP_DEVICE is cuda, but {reason}."),
+            Err(reason) if choice == DeviceChoice::Cuda => {
+                bail!("VIDEO_MCP_DEVICE is cuda, but {reason}.")
+            }
             Err(reason) => reason,
         },
     };

@@ -10,13 +10,20 @@ use video_mcp_server::Call;
 use video_mcp_service::tools::doctor::examine;
 
 pub async fn run(cli: &Cli) -> Result<i32> {
-    let report = Value::from(match connect::running(cli)?.call(Call::new("doctor", json!({}))).await {
-        Err(cause) if cause.code == Code::NotReady => {
-            let device = backend::choose(&cli.settings)?.device();
-            examine(&cli.settings.service(device.is_gpu())?, device).await.fields
-        }
-        answer => answer?.fields,
-    });
+    let report = Value::from(
+        match connect::running(cli)?
+            .call(Call::new("doctor", json!({})))
+            .await
+        {
+            Err(cause) if cause.code == Code::NotReady => {
+                let device = backend::choose(&cli.settings)?.device();
+                examine(&cli.settings.service(device.is_gpu())?, device)
+                    .await
+                    .fields
+            }
+            answer => answer?.fields,
+        },
+    );
     if cli.json {
         print(&report)?;
     } else {
@@ -32,15 +39,29 @@ pub async fn run(cli: &Cli) -> Result<i32> {
                 print(format!("{:<28}fix: {fix}", ""))?;
             }
         }
-        let installed: Vec<String> = rows(&report["models_installed"]).iter().map(plain).collect();
+        let installed: Vec<String> = rows(&report["models_installed"])
+            .iter()
+            .map(plain)
+            .collect();
         print(format!(
             "\nmodels in {}: {}",
             plain(&report["models_dir"]),
-            if installed.is_empty() { "none".to_owned() } else { installed.join(", ") }
+            if installed.is_empty() {
+                "none".to_owned()
+            } else {
+                installed.join(", ")
+            }
         ))?;
-        let limits =
-            report["limits"].as_object().into_iter().flatten().map(|(name, value)| format!("{name}={value}"));
+        let limits = report["limits"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| format!("{name}={value}"));
         print(format!("limits: {}", limits.collect::<Vec<_>>().join(" ")))?;
     }
-    Ok(if report["ok"] == true { SUCCESS } else { FAILURE })
+    Ok(if report["ok"] == true {
+        SUCCESS
+    } else {
+        FAILURE
+    })
 }

@@ -36,7 +36,8 @@ impl RangeFlags {
 }
 
 fn seconds(text: &str) -> Result<f64, std::num::ParseFloatError> {
-    text.split(':').try_fold(0.0, |total, part| Ok(total * 60.0 + part.parse::<f64>()?))
+    text.split(':')
+        .try_fold(0.0, |total, part| Ok(total * 60.0 + part.parse::<f64>()?))
 }
 
 pub struct Runner {
@@ -72,7 +73,15 @@ impl Runner {
     }
 
     pub async fn call(&self, tool: &str, arguments: Value) -> Result<Value, Error> {
-        Ok(self.endpoint.call(Call { impatient: true, ..Call::new(tool, arguments) }).await?.fields.into())
+        Ok(self
+            .endpoint
+            .call(Call {
+                impatient: true,
+                ..Call::new(tool, arguments)
+            })
+            .await?
+            .fields
+            .into())
     }
 
     /// Hands each finished job to `deliver`, in the order of `sources`, and prints what that returns.
@@ -91,37 +100,51 @@ impl Runner {
                 continue;
             }
             for warning in job.iter().flat_map(|job| rows(&job["warnings"])) {
-                self.bars.suspend(|| eprintln!("warning: {source}: {}", plain(warning)));
+                self.bars
+                    .suspend(|| eprintln!("warning: {source}: {}", plain(warning)));
             }
             match async { deliver(source, job?).await }.await {
-                Ok(output) => self
-                    .bars
-                    .suspend(|| std::io::Write::write_all(&mut std::io::stdout(), output.as_bytes()))?,
+                Ok(output) => self.bars.suspend(|| {
+                    std::io::Write::write_all(&mut std::io::stdout(), output.as_bytes())
+                })?,
                 Err(cause) => {
                     if self.json {
                         let error = cause
                             .downcast_ref::<Error>()
                             .cloned()
                             .unwrap_or_else(|| Error::internal(format!("{cause:#}")));
-                        self.bars.suspend(|| print(json!({"source": source, "error": error})))?;
+                        self.bars
+                            .suspend(|| print(json!({"source": source, "error": error})))?;
                     }
-                    status = self.bars.suspend(|| super::report(&cause.context(source.clone()))).max(FAILURE);
+                    status = self
+                        .bars
+                        .suspend(|| super::report(&cause.context(source.clone())))
+                        .max(FAILURE);
                 }
             }
         }
-        Ok(if self.interrupted.is_cancelled() { INTERRUPTED } else { status })
+        Ok(if self.interrupted.is_cancelled() {
+            INTERRUPTED
+        } else {
+            status
+        })
     }
 
     async fn run(&self, source: &str, tool: &str, mut arguments: Value) -> Result<Value> {
-        let is_link =
-            source.contains("://") || source.contains("youtube.com/") || source.contains("youtu.be/");
+        let is_link = source.contains("://")
+            || source.contains("youtube.com/")
+            || source.contains("youtu.be/");
         match source.parse::<VideoId>() {
             _ if Path::new(source).exists() => {
                 arguments["path"] = std::path::absolute(source)?.display().to_string().into()
             }
             Ok(id) if id.is_local() => arguments["video_id"] = source.into(),
             Err(_) if !is_link => {
-                return Err(error!(NotFound, "There is no such file, and it is not a YouTube link.").into());
+                return Err(error!(
+                    NotFound,
+                    "There is no such file, and it is not a YouTube link."
+                )
+                .into());
             }
             _ => arguments["url"] = source.into(),
         }
@@ -129,19 +152,29 @@ impl Runner {
             return Ok(Value::Null);
         }
         let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent:>3}% {msg:<32}")?;
-        let bar =
-            self.bars.add(ProgressBar::new(1000).with_style(style).with_prefix(text::excerpt(source, 30)));
+        let bar = self.bars.add(
+            ProgressBar::new(1000)
+                .with_style(style)
+                .with_prefix(text::excerpt(source, 30)),
+        );
         let mut job = self.call(tool, arguments).await?;
         while job["status"] == "queued" || job["status"] == "running" {
             if self.interrupted.is_cancelled() {
-                return Ok(self.call("delete_job", json!({"job_id": job["job_id"]})).await?);
+                return Ok(self
+                    .call("delete_job", json!({"job_id": job["job_id"]}))
+                    .await?);
             }
             let left = job["eta_sec"]
                 .as_u64()
                 .map(|eta| format!(", {:#} left", HumanDuration(Duration::from_secs(eta))));
             bar.set_message(plain(&job["stage"]) + &left.unwrap_or_default());
             bar.set_position((job["progress"].as_f64().unwrap_or_default() * 1000.0) as u64);
-            job = self.call("get_job_status", json!({"job_id": job["job_id"], "wait_sec": 0.3})).await?;
+            job = self
+                .call(
+                    "get_job_status",
+                    json!({"job_id": job["job_id"], "wait_sec": 0.3}),
+                )
+                .await?;
         }
         bar.finish_and_clear();
         serde_json::from_value::<Option<Error>>(job["error"].clone())?

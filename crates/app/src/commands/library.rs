@@ -14,9 +14,13 @@ pub async fn list(cli: &Cli, query: Option<&str>, limit: usize, offset: usize) -
     let (mut page, mut transcripts) = (json!({"next_offset": offset}), Vec::new());
     // The tool answers a page at a time.
     while !page["next_offset"].is_null() && transcripts.len() < limit.max(1) {
-        let arguments =
-            json!({"query": query, "limit": limit - transcripts.len(), "offset": page["next_offset"]});
-        page = Value::from(endpoint.call(Call::new("list_transcripts", arguments)).await?.fields);
+        let arguments = json!({"query": query, "limit": limit - transcripts.len(), "offset": page["next_offset"]});
+        page = Value::from(
+            endpoint
+                .call(Call::new("list_transcripts", arguments))
+                .await?
+                .fields,
+        );
         transcripts.extend_from_slice(rows(&page["transcripts"]));
     }
     if cli.json {
@@ -24,9 +28,18 @@ pub async fn list(cli: &Cli, query: Option<&str>, limit: usize, offset: usize) -
         return print(page);
     }
     for row in &transcripts {
-        let duration = Millis::from_seconds(row["duration_sec"].as_f64().unwrap_or_default()).clock();
-        let made_by = plain(if row["model"].is_null() { &row["source"] } else { &row["model"] });
-        let (id, language, title) = (plain(&row["video_id"]), plain(&row["language"]), plain(&row["title"]));
+        let duration =
+            Millis::from_seconds(row["duration_sec"].as_f64().unwrap_or_default()).clock();
+        let made_by = plain(if row["model"].is_null() {
+            &row["source"]
+        } else {
+            &row["model"]
+        });
+        let (id, language, title) = (
+            plain(&row["video_id"]),
+            plain(&row["language"]),
+            plain(&row["title"]),
+        );
         print(format!(
             "{id:<22}  {:.10}  {duration}  {language:<5}  {made_by:<15}  {title}",
             plain(&row["created_at"])
@@ -35,16 +48,24 @@ pub async fn list(cli: &Cli, query: Option<&str>, limit: usize, offset: usize) -
     if transcripts.is_empty() {
         eprintln!("No transcripts.");
     } else if let Some(next) = page["next_offset"].as_u64() {
-        eprintln!("There are {} in all. For more, add --offset {next}.", page["total"]);
+        eprintln!(
+            "There are {} in all. For more, add --offset {next}.",
+            page["total"]
+        );
     }
     Ok(())
 }
 
 pub async fn search(cli: &Cli, arguments: Value) -> Result<()> {
     let found = Value::from(
-        connect::endpoint(cli, Access::default())?.call(Call::new("search_videos", arguments)).await?.fields,
+        connect::endpoint(cli, Access::default())?
+            .call(Call::new("search_videos", arguments))
+            .await?
+            .fields,
     );
-    rows(&found["warnings"]).iter().for_each(|warning| eprintln!("warning: {}", plain(warning)));
+    rows(&found["warnings"])
+        .iter()
+        .for_each(|warning| eprintln!("warning: {}", plain(warning)));
     let hits = rows(&found["hits"]);
     if cli.json {
         return print(&found);

@@ -24,17 +24,27 @@ pub async fn run(cli: Cli) -> Result<i32> {
     match &cli.command {
         Command::Serve { stdio: true, .. } => {
             let endpoint = connect::endpoint(&cli, cli.settings.access()?)?;
-            video_mcp_server::mcp::Handler { endpoint, max_request_bytes: cli.settings.max_request_bytes }
-                .serve_stdio()
-                .await?;
+            video_mcp_server::mcp::Handler {
+                endpoint,
+                max_request_bytes: cli.settings.max_request_bytes,
+            }
+            .serve_stdio()
+            .await?;
         }
         Command::Serve { on_demand, .. } => serve::run(&cli.settings, *on_demand).await?,
         Command::Transcribe(args) => return transcribe::run(&cli, args).await,
-        Command::List { query, limit, offset } => {
-            library::list(&cli, query.as_deref(), *limit, *offset).await?
-        }
+        Command::List {
+            query,
+            limit,
+            offset,
+        } => library::list(&cli, query.as_deref(), *limit, *offset).await?,
         Command::Prepare(args) => return prepare::run(&cli, args).await,
-        Command::Search { query, video_id, kinds, limit } => {
+        Command::Search {
+            query,
+            video_id,
+            kinds,
+            limit,
+        } => {
             library::search(&cli, serde_json::json!({"query": query.join(" "), "video_id": video_id, "kinds": kinds, "limit": limit})).await?;
         }
         Command::InstallModel { name } => install_model::run(&cli.settings, name).await?,

@@ -40,7 +40,12 @@ pub async fn run(cli: &Cli, args: &PrepareArgs) -> Result<i32> {
     }
     let runner = Runner::new(cli)?;
     let uses_whisper = !matches!(args.transcript.as_deref(), Some("none" | "captions_only"));
-    let model = cli.settings.model.as_ref().filter(|_| uses_whisper).map(ToString::to_string);
+    let model = cli
+        .settings
+        .model
+        .as_ref()
+        .filter(|_| uses_whisper)
+        .map(ToString::to_string);
     let mut arguments = json!({
         "range": args.range.argument(),
         "optimization_profile": args.profile,
@@ -55,7 +60,9 @@ pub async fn run(cli: &Cli, args: &PrepareArgs) -> Result<i32> {
         if let Some(output) = &args.output {
             while job["screen_text"] == "pending" && !runner.is_interrupted() {
                 tokio::time::sleep(Duration::from_millis(200)).await;
-                job = runner.call("get_job_status", json!({"job_id": job["job_id"]})).await?;
+                job = runner
+                    .call("get_job_status", json!({"job_id": job["job_id"]}))
+                    .await?;
             }
             let copy = output.join(unique_name(source, &job, &mut names));
             copy_folder(Path::new(&plain(&job["folder"])), &copy)
@@ -77,7 +84,9 @@ pub async fn run(cli: &Cli, args: &PrepareArgs) -> Result<i32> {
         );
         Ok(plain(&job["folder"]) + "\n")
     };
-    runner.each(&args.sources, ("prepare_video", arguments), deliver).await
+    runner
+        .each(&args.sources, ("prepare_video", arguments), deliver)
+        .await
 }
 
 /// The copies get the user's usual permissions, and not the daemon's private ones.
@@ -88,7 +97,9 @@ fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
         match entry.file_name().to_str() {
             // The daemon's own.
             Some("label.json" | "source") => {}
-            _ if entry.file_type()?.is_dir() => copy_folder(&entry.path(), &to.join(entry.file_name()))?,
+            _ if entry.file_type()?.is_dir() => {
+                copy_folder(&entry.path(), &to.join(entry.file_name()))?
+            }
             _ => std::fs::write(to.join(entry.file_name()), std::fs::read(entry.path())?)?,
         }
     }

@@ -24,7 +24,10 @@ const DRAIN: Duration = Duration::from_secs(2);
 pub async fn run(settings: &Settings, on_demand: bool) -> Result<()> {
     start_logging(settings.log_level);
     raise_open_file_limit();
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let backend = backend::choose(settings)?;
     let device = backend.device();
     let service_settings = settings.service(device.is_gpu())?;
@@ -40,7 +43,10 @@ pub async fn run(settings: &Settings, on_demand: bool) -> Result<()> {
         provide_token(&mut access, &data_dir)?;
         let guard = Arc::new(Guard::new(access.clone())?);
         let bound = tokio::net::TcpListener::bind(access.bind).await;
-        Some((guard, bound.with_context(|| format!("cannot listen on {} (VIDEO_MCP_BIND)", access.bind))?))
+        Some((
+            guard,
+            bound.with_context(|| format!("cannot listen on {} (VIDEO_MCP_BIND)", access.bind))?,
+        ))
     };
     let service = Service::start(service_settings, lock, backend).await?;
     let socket = socket::Listener::bind(service.clone())?;
@@ -51,8 +57,17 @@ pub async fn run(settings: &Settings, on_demand: bool) -> Result<()> {
     if let Some((guard, listener)) = http {
         tracing::info!("allowed hosts: {}", guard.allowed_hosts());
         address = format!("http://{}/mcp", listener.local_addr()?);
-        let router = routes::router(service.clone(), guard, settings.max_request_bytes, stopping.clone());
-        http_server = Some(tokio::spawn(routes::serve(listener, router, stopping.clone())));
+        let router = routes::router(
+            service.clone(),
+            guard,
+            settings.max_request_bytes,
+            stopping.clone(),
+        );
+        http_server = Some(tokio::spawn(routes::serve(
+            listener,
+            router,
+            stopping.clone(),
+        )));
     }
     let (model, compute) = (&service.settings.model, device.compute);
     tracing::info!(
@@ -86,7 +101,10 @@ async fn take_over(data_dir: &Path) -> Result<Lock> {
             return Ok(lock);
         }
     }
-    bail!("Another daemon owns {}. Stop it, or set VIDEO_MCP_DATA_DIR to another folder.", data_dir.display())
+    bail!(
+        "Another daemon owns {}. Stop it, or set VIDEO_MCP_DATA_DIR to another folder.",
+        data_dir.display()
+    )
 }
 
 /// A daemon that others can reach is never left open.
@@ -111,11 +129,16 @@ fn provide_token(access: &mut guard::Settings, data_dir: &Path) -> Result<()> {
 
 /// Libraries log only warnings: below that, theirs would hold requests and signed addresses.
 fn start_logging(level: LevelFilter) {
-    let targets = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("video_mcp", level);
+    let targets = Targets::new()
+        .with_default(level.min(LevelFilter::WARN))
+        .with_target("video_mcp", level);
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal());
-    tracing_subscriber::registry().with(lines.with_target(false)).with(targets).init();
+    tracing_subscriber::registry()
+        .with(lines.with_target(false))
+        .with(targets)
+        .init();
 }
 
 /// A waiting job holds its file and sidecars open, and the usual limit is only 1,024.
@@ -124,6 +147,9 @@ fn raise_open_file_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let _ = setrlimit(
         Resource::Nofile,
-        Rlimit { current: current.map(|now| now.max(maximum.unwrap_or(10_240).min(65_536))), maximum },
+        Rlimit {
+            current: current.map(|now| now.max(maximum.unwrap_or(10_240).min(65_536))),
+            maximum,
+        },
     );
 }

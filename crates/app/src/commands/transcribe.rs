@@ -40,7 +40,8 @@ pub struct TranscribeArgs {
 
 pub async fn run(cli: &Cli, args: &TranscribeArgs) -> Result<i32> {
     if let Some(folder) = &args.output {
-        std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        std::fs::create_dir_all(folder)
+            .with_context(|| format!("cannot make {}", folder.display()))?;
     }
     let runner = Runner::new(cli)?;
     let arguments = json!({
@@ -59,19 +60,37 @@ pub async fn run(cli: &Cli, args: &TranscribeArgs) -> Result<i32> {
         let text = whole_text(&runner, &job).await?;
         let mut file = None;
         if let Some(folder) = &args.output {
-            let path = folder.join(format!("{}.{}", unique_name(source, &job, &mut names), args.format));
-            std::fs::write(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
+            let path = folder.join(format!(
+                "{}.{}",
+                unique_name(source, &job, &mut names),
+                args.format
+            ));
+            std::fs::write(&path, &text)
+                .with_context(|| format!("cannot write {}", path.display()))?;
             file = Some(path.display().to_string());
         }
         let mut result = json!({"source": source, "output": file, "text": text});
-        for field in
-            ["status", "video_id", "title", "transcript_id", "model", "language", "cached", "warnings"]
-        {
+        for field in [
+            "status",
+            "video_id",
+            "title",
+            "transcript_id",
+            "model",
+            "language",
+            "cached",
+            "warnings",
+        ] {
             result[field] = job[field].clone();
         }
-        Ok(if cli.json { format!("{result}\n") } else { file.map_or(text, |file| file + "\n") })
+        Ok(if cli.json {
+            format!("{result}\n")
+        } else {
+            file.map_or(text, |file| file + "\n")
+        })
     };
-    runner.each(&args.sources, ("transcribe_video", arguments), deliver).await
+    runner
+        .each(&args.sources, ("transcribe_video", arguments), deliver)
+        .await
 }
 
 async fn whole_text(runner: &Runner, job: &Value) -> Result<String> {
@@ -90,7 +109,13 @@ async fn whole_text(runner: &Runner, job: &Value) -> Result<String> {
 /// A file's own name, or else the video's id. Two sources never get the same one.
 pub fn unique_name(source: &str, job: &Value, taken: &mut HashSet<String>) -> String {
     let id = plain(&job["video_id"]);
-    let stem = Path::new(source).file_stem().filter(|_| Path::new(source).exists());
+    let stem = Path::new(source)
+        .file_stem()
+        .filter(|_| Path::new(source).exists());
     let name = stem.map_or(id.clone(), |stem| stem.to_string_lossy().into_owned());
-    if taken.insert(name.to_lowercase()) { name } else { format!("{name}.{id}") }
+    if taken.insert(name.to_lowercase()) {
+        name
+    } else {
+        format!("{name}.{id}")
+    }
 }

@@ -12,9 +12,15 @@ pub struct Cue {
 }
 
 pub fn parse(text: &str) -> Result<Vec<Cue>> {
-    let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
+    let text = text
+        .replace("\r\r\n", "\n")
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     let lines: Vec<&str> = text.lines().collect();
-    let is_vtt = text.trim_start().get(..6).is_some_and(|head| head.eq_ignore_ascii_case("WEBVTT"));
+    let is_vtt = text
+        .trim_start()
+        .get(..6)
+        .is_some_and(|head| head.eq_ignore_ascii_case("WEBVTT"));
     let mut timings = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         match timing(line) {
@@ -31,7 +37,10 @@ pub fn parse(text: &str) -> Result<Vec<Cue>> {
         }
     }
     let numbered = timings.first().is_some_and(|&(first, _)| {
-        lines[..first].iter().rfind(|line| !line.trim().is_empty()).is_some_and(|line| is_number(line))
+        lines[..first]
+            .iter()
+            .rfind(|line| !line.trim().is_empty())
+            .is_some_and(|line| is_number(line))
     });
     let mut cues = Vec::with_capacity(timings.len());
     for (position, &(index, (start, end))) in timings.iter().enumerate() {
@@ -39,17 +48,33 @@ pub fn parse(text: &str) -> Result<Vec<Cue>> {
             Some(&(next, _)) => without_next_label(&lines[index + 1..next], numbered, is_vtt),
             None => &lines[index + 1..],
         };
-        let body = if is_vtt { before_side_blocks(body) } else { body };
-        let lines = body.iter().map(|line| plain(line)).filter(|line| !line.is_empty()).collect();
+        let body = if is_vtt {
+            before_side_blocks(body)
+        } else {
+            body
+        };
+        let lines = body
+            .iter()
+            .map(|line| plain(line))
+            .filter(|line| !line.is_empty())
+            .collect();
         let fresh = body.first().is_some_and(|line| line.trim().is_empty())
             || body.iter().any(|line| line.contains("><c>"));
-        cues.push(Cue { start, end: end.max(start), lines, fresh });
+        cues.push(Cue {
+            start,
+            end: end.max(start),
+            lines,
+            fresh,
+        });
     }
     Ok(cues)
 }
 
 fn is_number(line: &str) -> bool {
-    line.trim().trim_start_matches('\u{feff}').parse::<u64>().is_ok()
+    line.trim()
+        .trim_start_matches('\u{feff}')
+        .parse::<u64>()
+        .is_ok()
 }
 
 /// Drops the number or name that introduces the following cue.
@@ -77,12 +102,19 @@ fn before_side_blocks<'a>(body: &'a [&'a str]) -> &'a [&'a str] {
 
 fn timing(line: &str) -> Option<(Millis, Millis)> {
     let (start, rest) = line.split_once("-->")?;
-    Some((timestamp(start.trim())?, timestamp(rest.split_whitespace().next()?)?))
+    Some((
+        timestamp(start.trim())?,
+        timestamp(rest.split_whitespace().next()?)?,
+    ))
 }
 
 fn looks_like_timing(line: &str) -> bool {
     line.split_once("-->").is_some_and(|(start, _)| {
-        start.contains(':') && start.trim().chars().all(|c| c.is_ascii_digit() || ":,.- ".contains(c))
+        start.contains(':')
+            && start
+                .trim()
+                .chars()
+                .all(|c| c.is_ascii_digit() || ":,.- ".contains(c))
     })
 }
 
@@ -91,11 +123,18 @@ fn timestamp(text: &str) -> Option<Millis> {
     let (clock, fraction) = text.split_once([',', '.']).unwrap_or((text, "0"));
     let digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     let parts: Vec<&str> = clock.split(':').collect();
-    if !(2..=3).contains(&parts.len()) || !digits(fraction) || !parts.iter().all(|part| digits(part)) {
+    if !(2..=3).contains(&parts.len())
+        || !digits(fraction)
+        || !parts.iter().all(|part| digits(part))
+    {
         return None;
     }
-    let seconds = parts.iter().try_fold(0.0, |sum, part| Some(sum * 60.0 + part.parse::<f64>().ok()?))?;
-    Some(Millis::from_seconds(seconds + format!("0.{fraction}").parse::<f64>().ok()?))
+    let seconds = parts.iter().try_fold(0.0, |sum, part| {
+        Some(sum * 60.0 + part.parse::<f64>().ok()?)
+    })?;
+    Some(Millis::from_seconds(
+        seconds + format!("0.{fraction}").parse::<f64>().ok()?,
+    ))
 }
 
 /// Removes markup. Anything else in angle brackets, such as `Vec<String>`, is text.
@@ -107,7 +146,10 @@ fn plain(line: &str) -> String {
         out.push_str(&rest[..open]);
         rest = &rest[open..];
         let closer = if rest.starts_with('<') { b'>' } else { b'}' };
-        let close = rest.bytes().take(LONGEST_TAG).position(|byte| byte == closer);
+        let close = rest
+            .bytes()
+            .take(LONGEST_TAG)
+            .position(|byte| byte == closer);
         match close.and_then(|close| Some((close, replacement(&rest[..close])?))) {
             Some((close, text)) => {
                 out.push_str(text);
@@ -125,12 +167,17 @@ fn plain(line: &str) -> String {
 
 /// What stands for a tag, given without its closing bracket, or `None` if it is no tag.
 fn replacement(tag: &str) -> Option<&'static str> {
-    const STYLES: [&str; 13] =
-        ["b", "c", "em", "font", "i", "lang", "rt", "ruby", "s", "span", "strong", "u", "v"];
+    const STYLES: [&str; 13] = [
+        "b", "c", "em", "font", "i", "lang", "rt", "ruby", "s", "span", "strong", "u", "v",
+    ];
     let Some(inside) = tag.strip_prefix('<') else {
         return tag.starts_with("{\\").then_some("");
     };
-    let name = inside.trim_start_matches('/').split([' ', '.', '/']).next()?.to_ascii_lowercase();
+    let name = inside
+        .trim_start_matches('/')
+        .split([' ', '.', '/'])
+        .next()?
+        .to_ascii_lowercase();
     if name == "br" {
         return Some(" ");
     }

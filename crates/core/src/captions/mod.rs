@@ -15,7 +15,10 @@ pub const MAX_BYTES: u64 = 32 << 20;
 pub fn parse(bytes: &[u8]) -> Result<Vec<Segment>> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed || text.contains('\0') {
-        fail!(InvalidCaptions, "The captions are not UTF-8 text. Save the file as UTF-8.");
+        fail!(
+            InvalidCaptions,
+            "The captions are not UTF-8 text. Save the file as UTF-8."
+        );
     }
     let mut segments = match text.trim_start().chars().next() {
         None => fail!(InvalidCaptions, "The captions are empty."),
@@ -24,7 +27,10 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Segment>> {
     };
     segments.retain(|segment| !segment.text.is_empty());
     if segments.is_empty() {
-        fail!(InvalidCaptions, "The captions hold no timed text. SRT, WebVTT and json3 are understood.");
+        fail!(
+            InvalidCaptions,
+            "The captions hold no timed text. SRT, WebVTT and json3 are understood."
+        );
     }
     segments.sort_by_key(|segment| segment.start);
     Ok(segments)

@@ -29,8 +29,14 @@ fn carried_lines(previous: &Cue, cue: &Cue) -> usize {
     // The last line is new unless the cue only holds or moves the old ones.
     let may_be_all_old = cue.end - cue.start <= FLASH
         || (cue.lines.len() == 1 && !cue.fresh && cue.start - previous.end <= FLASH);
-    let most = if may_be_all_old { cue.lines.len() } else { cue.lines.len().saturating_sub(1) };
-    (1..=most.min(MOST_ROWS)).rfind(|&count| previous.lines.ends_with(&cue.lines[..count])).unwrap_or(0)
+    let most = if may_be_all_old {
+        cue.lines.len()
+    } else {
+        cue.lines.len().saturating_sub(1)
+    };
+    (1..=most.min(MOST_ROWS))
+        .rfind(|&count| previous.lines.ends_with(&cue.lines[..count]))
+        .unwrap_or(0)
 }
 
 /// A person's captions repeat a line now and then, as in a chorus. Scrolling does it all the time.

@@ -33,18 +33,25 @@ pub struct Track {
 
 impl Track {
     fn is_in(&self, tag: &str) -> bool {
-        self.language.as_deref().is_some_and(|own| language::same(own, tag))
+        self.language
+            .as_deref()
+            .is_some_and(|own| language::same(own, tag))
     }
 
     /// Whether these are other words than the ones spoken.
     pub fn is_translation(&self, spoken: Option<&str>) -> bool {
-        self.translated || (self.language.is_some() && spoken.is_some_and(|spoken| !self.is_in(spoken)))
+        self.translated
+            || (self.language.is_some() && spoken.is_some_and(|spoken| !self.is_in(spoken)))
     }
 }
 
 /// The best track in `wanted`, or without it in the `spoken` language: manual before automatic, and
 /// a translation only on request. Of equals, the first wins.
-pub fn choose<'a>(tracks: &'a [Track], wanted: Option<&str>, spoken: Option<&str>) -> Option<&'a Track> {
+pub fn choose<'a>(
+    tracks: &'a [Track],
+    wanted: Option<&str>,
+    spoken: Option<&str>,
+) -> Option<&'a Track> {
     let target = wanted.or(spoken);
     let fits = |track: &&Track| match wanted {
         Some(wanted) => {
@@ -55,7 +62,9 @@ pub fn choose<'a>(tracks: &'a [Track], wanted: Option<&str>, spoken: Option<&str
     };
     tracks.iter().filter(fits).min_by_key(|track| {
         let own = track.language.as_deref();
-        let exact = own.zip(target).is_some_and(|(own, target)| own.eq_ignore_ascii_case(target));
+        let exact = own
+            .zip(target)
+            .is_some_and(|(own, target)| own.eq_ignore_ascii_case(target));
         let embedded = matches!(track.location, Location::Embedded(_));
         // With nothing to go by, English is the best guess.
         let unlikely = target.is_none() && own.is_some() && !track.is_in("en");

@@ -59,13 +59,15 @@ impl EncodingArgs {
         ];
         let quality = |most| {
             Ok::<_, crate::Error>(
-                within("images.encoding.quality", self.quality, 1..=most)?.unwrap_or(85) as u8
+                within("images.encoding.quality", self.quality, 1..=most)?.unwrap_or(85) as u8,
             )
         };
         Ok(match self.format.unwrap_or_default() {
             Format::Jpeg => {
                 only("format jpeg", &given, &["quality"])?;
-                Encoding::Jpeg { quality: quality(95)? }
+                Encoding::Jpeg {
+                    quality: quality(95)?,
+                }
             }
             Format::Png => {
                 only("format png", &given, &["compression_level"])?;
@@ -79,7 +81,10 @@ impl EncodingArgs {
                 }
             }
             Format::Webp if !limits.webp => {
-                fail!(InvalidArgument, "WebP is off on this server (VIDEO_MCP_ENABLE_WEBP). Use jpeg or png.")
+                fail!(
+                    InvalidArgument,
+                    "WebP is off on this server (VIDEO_MCP_ENABLE_WEBP). Use jpeg or png."
+                )
             }
             Format::Webp if lossless => {
                 only("lossless webp", &given, &["lossless"])?;
@@ -87,7 +92,9 @@ impl EncodingArgs {
             }
             Format::Webp => {
                 only("format webp", &given, &["quality", "lossless"])?;
-                Encoding::Webp { quality: Some(quality(100)?) }
+                Encoding::Webp {
+                    quality: Some(quality(100)?),
+                }
             }
         })
     }
@@ -156,9 +163,13 @@ impl Size {
         let scale = (f64::from(frame.width) / f64::from(self.width))
             .min(f64::from(frame.height) / f64::from(self.height));
         let scaled = |side: u32| {
-            ((f64::from(side) * if allow_upscale { scale } else { scale.min(1.0) }).round() as u32).max(1)
+            ((f64::from(side) * if allow_upscale { scale } else { scale.min(1.0) }).round() as u32)
+                .max(1)
         };
-        Self { width: scaled(self.width), height: scaled(self.height) }
+        Self {
+            width: scaled(self.width),
+            height: scaled(self.height),
+        }
     }
 }
 
@@ -166,8 +177,15 @@ impl Size {
 #[serde(tag = "mode", rename_all = "snake_case")]
 pub enum Sizing {
     Original,
-    Fit { frame: Size, allow_upscale: bool },
-    Exact { frame: Size, stretch: bool, allow_upscale: bool },
+    Fit {
+        frame: Size,
+        allow_upscale: bool,
+    },
+    Exact {
+        frame: Size,
+        stretch: bool,
+        allow_upscale: bool,
+    },
 }
 
 impl SizingArgs {
@@ -184,7 +202,10 @@ impl SizingArgs {
             ("allow_upscale", self.allow_upscale == Some(true)),
         ];
         for (field, side) in sides {
-            given.push((field, within(&format!("images.sizing.{field}"), side, 1..=most)?.is_some()));
+            given.push((
+                field,
+                within(&format!("images.sizing.{field}"), side, 1..=most)?.is_some(),
+            ));
         }
         let allow_upscale = self.allow_upscale.unwrap_or(false);
         Ok(match self.mode {
@@ -192,8 +213,16 @@ impl SizingArgs {
                 only("sizing mode original", &given, &["mode"]).map(|()| Sizing::Original)?
             }
             SizingMode::Fit => {
-                only("sizing mode fit", &given, &["max_width", "max_height", "allow_upscale"])?;
-                needed("sizing mode fit", "max_width or max_height", self.max_width.or(self.max_height))?;
+                only(
+                    "sizing mode fit",
+                    &given,
+                    &["max_width", "max_height", "allow_upscale"],
+                )?;
+                needed(
+                    "sizing mode fit",
+                    "max_width or max_height",
+                    self.max_width.or(self.max_height),
+                )?;
                 Sizing::Fit {
                     frame: Size {
                         width: self.max_width.unwrap_or(most),
@@ -203,9 +232,16 @@ impl SizingArgs {
                 }
             }
             SizingMode::Exact => {
-                only("sizing mode exact", &given, &["width", "height", "stretch", "allow_upscale"])?;
-                let (width, height) =
-                    needed("sizing mode exact", "width and height", self.width.zip(self.height))?;
+                only(
+                    "sizing mode exact",
+                    &given,
+                    &["width", "height", "stretch", "allow_upscale"],
+                )?;
+                let (width, height) = needed(
+                    "sizing mode exact",
+                    "width and height",
+                    self.width.zip(self.height),
+                )?;
                 Sizing::Exact {
                     frame: Size { width, height },
                     stretch: self.stretch.unwrap_or(false),
@@ -221,15 +257,34 @@ impl Sizing {
     pub fn apply(self, source: Size) -> (Size, Size) {
         match self {
             Self::Original => (source, source),
-            Self::Fit { frame, allow_upscale } => {
-                (source.fitted(frame, allow_upscale), source.fitted(frame, allow_upscale))
-            }
-            Self::Exact { frame, stretch: true, allow_upscale: true } => (frame, frame),
-            Self::Exact { frame, stretch: true, .. } => (
-                Size { width: frame.width.min(source.width), height: frame.height.min(source.height) },
+            Self::Fit {
+                frame,
+                allow_upscale,
+            } => (
+                source.fitted(frame, allow_upscale),
+                source.fitted(frame, allow_upscale),
+            ),
+            Self::Exact {
+                frame,
+                stretch: true,
+                allow_upscale: true,
+            } => (frame, frame),
+            Self::Exact {
+                frame,
+                stretch: true,
+                ..
+            } => (
+                Size {
+                    width: frame.width.min(source.width),
+                    height: frame.height.min(source.height),
+                },
                 frame,
             ),
-            Self::Exact { frame, allow_upscale, .. } => (source.fitted(frame, allow_upscale), frame),
+            Self::Exact {
+                frame,
+                allow_upscale,
+                ..
+            } => (source.fitted(frame, allow_upscale), frame),
         }
     }
 }

@@ -74,9 +74,16 @@ fn within<T: PartialOrd + std::fmt::Display>(
 
 /// Refuses the first given field that `choice` has no use for.
 fn only(choice: &str, given: &[(&str, bool)], allowed: &[&str]) -> Result<()> {
-    match given.iter().find(|(field, is_given)| *is_given && !allowed.contains(field)) {
+    match given
+        .iter()
+        .find(|(field, is_given)| *is_given && !allowed.contains(field))
+    {
         Some((field, _)) => {
-            fail!(InvalidArgument, "{field} does not go with {choice}, which takes: {}.", allowed.join(", "))
+            fail!(
+                InvalidArgument,
+                "{field} does not go with {choice}, which takes: {}.",
+                allowed.join(", ")
+            )
         }
         None => Ok(()),
     }

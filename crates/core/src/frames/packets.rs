@@ -54,7 +54,13 @@ impl Packets {
         }
         Self {
             times: sorted(packets.iter().map(|packet| packet.time).collect()),
-            keys: sorted(packets.iter().filter(|packet| packet.key).map(|packet| packet.time).collect()),
+            keys: sorted(
+                packets
+                    .iter()
+                    .filter(|packet| packet.key)
+                    .map(|packet| packet.time)
+                    .collect(),
+            ),
             anchors: sorted(anchors),
             packets,
         }
@@ -82,12 +88,20 @@ impl Packets {
     }
 
     pub fn key_at_or_before(&self, time: Micros) -> Option<Micros> {
-        self.keys[..self.keys.partition_point(|&key| key <= time)].last().copied()
+        self.keys[..self.keys.partition_point(|&key| key <= time)]
+            .last()
+            .copied()
     }
 
     /// The frame that a player shows at this time. Containers round times to the millisecond.
     pub fn shown_at(&self, time: Micros) -> Option<Micros> {
-        self.times.get(self.times.partition_point(|frame| frame.0 <= time.0 + 500).saturating_sub(1)).copied()
+        self.times
+            .get(
+                self.times
+                    .partition_point(|frame| frame.0 <= time.0 + 500)
+                    .saturating_sub(1),
+            )
+            .copied()
     }
 
     /// The earlier one on a tie.
@@ -101,7 +115,9 @@ impl Packets {
 
     /// Whether frames come so unevenly, as from some screen recorders, that each one counts.
     pub fn has_pauses(&self) -> bool {
-        self.times.windows(2).any(|pair| pair[1].since(pair[0]) > 0.3)
+        self.times
+            .windows(2)
+            .any(|pair| pair[1].since(pair[0]) > 0.3)
     }
 
     /// What must be decoded to reach this frame.
@@ -111,7 +127,13 @@ impl Packets {
             .get(self.anchors.partition_point(|&anchor| anchor < frame))
             .copied()
             .unwrap_or(frame);
-        Span { first: self.key_at_or_before(frame).or(self.times.first().copied()).unwrap_or(frame), last }
+        Span {
+            first: self
+                .key_at_or_before(frame)
+                .or(self.times.first().copied())
+                .unwrap_or(frame),
+            last,
+        }
     }
 
     /// The start of each group of pictures, up to the last packet in it that is larger than its peers.
@@ -123,7 +145,10 @@ impl Packets {
             * (f64::from(size.width) * f64::from(size.height) / (1920.0 * 1080.0)).powf(0.75);
         let sections = self.packets.len().div_ceil(SECTION);
         let mut bulges = Vec::new();
-        for section in self.packets.chunks(self.packets.len().div_ceil(sections.max(1)).max(1)) {
+        for section in self
+            .packets
+            .chunks(self.packets.len().div_ceil(sections.max(1)).max(1))
+        {
             bulges.extend(self.bulges(section, faint)?);
         }
         bulges.sort_unstable();
@@ -132,16 +157,22 @@ impl Packets {
         for (index, &key) in self.keys.iter().enumerate() {
             let next = self.keys.get(index + 1).copied();
             let end = next.and_then(|next| {
-                self.anchors[..self.anchors.partition_point(|&anchor| anchor < next)].last().copied()
+                self.anchors[..self.anchors.partition_point(|&anchor| anchor < next)]
+                    .last()
+                    .copied()
             });
-            let bulge = bulges[..bulges.partition_point(|&bulge| next.is_none_or(|next| bulge < next))]
+            let bulge = bulges
+                [..bulges.partition_point(|&bulge| next.is_none_or(|next| bulge < next))]
                 .last()
                 .filter(|&&bulge| bulge > key);
             let wanted = bulge.map_or(key.plus(GLIMPSE_SECONDS), |bulge| {
                 bulge.plus(if ahead { 2.0 } else { SETTLE_SECONDS })
             });
             // No later key frame would show how the video ends.
-            spans.push(Span { first: key, last: end.map_or(last, |end| self.span_to(wanted).last.min(end)) });
+            spans.push(Span {
+                first: key,
+                last: end.map_or(last, |end| self.span_to(wanted).last.min(end)),
+            });
         }
         let decoded: f64 = spans.iter().map(|span| span.last.since(span.first)).sum();
         (decoded < 0.75 * last.since(*self.keys.first()?)).then_some(spans)
@@ -162,14 +193,22 @@ impl Packets {
             } else {
                 median(peers.iter().map(|packet| f64::from(packet.bytes)))
             };
-            let deviation = 1.5 * median(peers.iter().map(|packet| (f64::from(packet.bytes) - usual).abs()));
+            let deviation = 1.5
+                * median(
+                    peers
+                        .iter()
+                        .map(|packet| (f64::from(packet.bytes) - usual).abs()),
+                );
             // Padding to a constant bitrate makes large packets of one size, and a change hides in it.
             if usual > faint && deviation < 0.01 * usual && peers.len() * 8 > section.len() {
                 return None;
             }
             let most = usual + (4.0 * deviation).clamp(faint / 12.0, faint);
             bulges.extend(
-                peers.iter().filter(|packet| f64::from(packet.bytes) > most).map(|packet| packet.time),
+                peers
+                    .iter()
+                    .filter(|packet| f64::from(packet.bytes) > most)
+                    .map(|packet| packet.time),
             );
         }
         Some(bulges)

@@ -147,15 +147,36 @@ impl Plan {
         if let Some(args) = sampling {
             args.sampling(TimeRange::ALL, limits)?;
             args.duplicates()?;
-            let target = within("sampling.soft_target_frames", args.soft_target_frames, 1..=limits.frames)?;
-            let most = within("sampling.request_max_frames", args.request_max_frames, 1..=limits.frames)?;
+            let target = within(
+                "sampling.soft_target_frames",
+                args.soft_target_frames,
+                1..=limits.frames,
+            )?;
+            let most = within(
+                "sampling.request_max_frames",
+                args.request_max_frames,
+                1..=limits.frames,
+            )?;
             if target.zip(most).is_some_and(|(target, most)| target > most) {
-                fail!(InvalidArgument, "sampling.soft_target_frames must not be above request_max_frames.");
+                fail!(
+                    InvalidArgument,
+                    "sampling.soft_target_frames must not be above request_max_frames."
+                );
             }
         }
-        images.encoding.map(|encoding| encoding.parse(limits)).transpose()?;
-        images.sizing.map(|sizing| sizing.parse(limits)).transpose()?;
-        images.contact_sheets.map(|sheets| sheets.parse()).transpose().map(drop)
+        images
+            .encoding
+            .map(|encoding| encoding.parse(limits))
+            .transpose()?;
+        images
+            .sizing
+            .map(|sizing| sizing.parse(limits))
+            .transpose()?;
+        images
+            .contact_sheets
+            .map(|sheets| sheets.parse())
+            .transpose()
+            .map(drop)
     }
 
     pub fn new(
@@ -183,12 +204,21 @@ impl Plan {
         let (soft_target, requested) = (args.soft_target_frames, args.request_max_frames);
         let ceiling = match sampling {
             // A target of the caller's has the headroom that the profiles give theirs.
-            Sampling::Auto { .. } => requested.unwrap_or(
-                soft_target.map_or(profile_ceiling, |target| (target * 3 / 2).min(profile_ceiling)),
-            ),
-            _ => requested.into_iter().chain(soft_target).min().unwrap_or(limits.frames),
+            Sampling::Auto { .. } => {
+                requested.unwrap_or(soft_target.map_or(profile_ceiling, |target| {
+                    (target * 3 / 2).min(profile_ceiling)
+                }))
+            }
+            _ => requested
+                .into_iter()
+                .chain(soft_target)
+                .min()
+                .unwrap_or(limits.frames),
         };
-        if let Sampling::Fixed { interval_seconds: Some(interval), .. } = sampling
+        if let Sampling::Fixed {
+            interval_seconds: Some(interval),
+            ..
+        } = sampling
             && (seconds / interval).ceil() > limits.frames as f64
             && requested.or(soft_target).is_none()
         {
@@ -207,10 +237,19 @@ impl Plan {
             base_interval_seconds,
             soft_target,
             ceiling: ceiling.min(limits.frames),
-            encoding: images.encoding.map(|encoding| encoding.parse(limits)).transpose()?,
-            sizing: images.sizing.map(|sizing| sizing.parse(limits)).transpose()?,
+            encoding: images
+                .encoding
+                .map(|encoding| encoding.parse(limits))
+                .transpose()?,
+            sizing: images
+                .sizing
+                .map(|sizing| sizing.parse(limits))
+                .transpose()?,
             timestamp_overlay: images.timestamp_overlay.unwrap_or(false),
-            contact_sheets: images.contact_sheets.map(|sheets| sheets.parse()).transpose()?,
+            contact_sheets: images
+                .contact_sheets
+                .map(|sheets| sheets.parse())
+                .transpose()?,
         })
     }
 
@@ -229,9 +268,10 @@ impl Plan {
     pub fn likely_frames(&self) -> usize {
         match &self.sampling {
             Sampling::Timestamps { times_ms } => times_ms.len(),
-            Sampling::Fixed { interval_seconds: Some(interval), .. } => {
-                self.grid(*interval, self.ceiling).0.len()
-            }
+            Sampling::Fixed {
+                interval_seconds: Some(interval),
+                ..
+            } => self.grid(*interval, self.ceiling).0.len(),
             _ => self.grid(self.base_interval_seconds, self.ceiling).0.len(),
         }
     }
@@ -247,15 +287,27 @@ impl Plan {
             (Profile::TokenSaver, true) | (_, false) => (1280, 720, 85),
             (_, true) => (1920, 1080, 90),
         };
-        let fit = Sizing::Fit { frame: Size { width, height }, allow_upscale: false };
-        (self.encoding.unwrap_or(Encoding::Jpeg { quality }), self.sizing.unwrap_or(fit))
+        let fit = Sizing::Fit {
+            frame: Size { width, height },
+            allow_upscale: false,
+        };
+        (
+            self.encoding.unwrap_or(Encoding::Jpeg { quality }),
+            self.sizing.unwrap_or(fit),
+        )
     }
 
     /// The moments of a grid, and how many more it has than `most`.
     pub fn grid(&self, interval_seconds: f64, most: usize) -> (Vec<Micros>, usize) {
-        let count = (self.range.length().seconds() / interval_seconds - 1e-9).ceil().max(1.0) as usize;
-        let at = |step: usize| Micros::from(self.range.start()).plus(step as f64 * interval_seconds);
-        (super::budget::evenly(count, most).map(at).collect(), count.saturating_sub(most))
+        let count = (self.range.length().seconds() / interval_seconds - 1e-9)
+            .ceil()
+            .max(1.0) as usize;
+        let at =
+            |step: usize| Micros::from(self.range.start()).plus(step as f64 * interval_seconds);
+        (
+            super::budget::evenly(count, most).map(at).collect(),
+            count.saturating_sub(most),
+        )
     }
 }
 
@@ -264,7 +316,10 @@ impl SamplingArgs {
         let mode = self.mode.unwrap_or_default();
         let name = format!("sampling mode {}", format!("{mode:?}").to_lowercase());
         let given = [
-            ("capture_interval_seconds", self.capture_interval_seconds.is_some()),
+            (
+                "capture_interval_seconds",
+                self.capture_interval_seconds.is_some(),
+            ),
             ("capture_fps", self.capture_fps.is_some()),
             ("scene_threshold", self.scene_threshold.is_some()),
             ("soft_target_frames", self.soft_target_frames.is_some()),
@@ -280,34 +335,60 @@ impl SamplingArgs {
             Mode::Hybrid => &["base", "scene_threshold", "soft_target_frames"],
             Mode::Timestamps => &["timestamps_seconds"],
         };
-        let common: &[&str] =
-            if mode == Mode::Timestamps { &[] } else { &["request_max_frames", "near_duplicates"] };
+        let common: &[&str] = if mode == Mode::Timestamps {
+            &[]
+        } else {
+            &["request_max_frames", "near_duplicates"]
+        };
         only(&name, &given, &[own, common].concat())?;
         let scene_threshold = within("sampling.scene_threshold", self.scene_threshold, 0.0..=1.0)?;
         let interval_seconds = match mode {
             Mode::Auto => return Ok(Sampling::Auto { scene_threshold }),
             Mode::Timestamps => {
-                return timestamps(needed(&name, own[0], self.timestamps_seconds.as_deref())?, range, limits);
+                return timestamps(
+                    needed(&name, own[0], self.timestamps_seconds.as_deref())?,
+                    range,
+                    limits,
+                );
             }
-            Mode::Interval | Mode::Fps => {
-                Some(needed(&name, own[0], interval(self.capture_interval_seconds, self.capture_fps)?)?)
-            }
+            Mode::Interval | Mode::Fps => Some(needed(
+                &name,
+                own[0],
+                interval(self.capture_interval_seconds, self.capture_fps)?,
+            )?),
             Mode::Scene => None,
             Mode::Hybrid => Some(needed(&name, own[0], self.base)?.interval()?),
         };
         if matches!(mode, Mode::Scene | Mode::Hybrid) {
             needed(&name, "scene_threshold", scene_threshold)?;
         }
-        Ok(Sampling::Fixed { interval_seconds, scene_threshold })
+        Ok(Sampling::Fixed {
+            interval_seconds,
+            scene_threshold,
+        })
     }
 
     fn duplicates(&self) -> Result<Duplicates> {
-        let Some(DuplicateArgs { enabled, similarity_threshold }) = self.near_duplicates else {
-            let asked_for_each = matches!(self.mode, Some(Mode::Interval | Mode::Fps | Mode::Timestamps));
-            return Ok(if asked_for_each { Duplicates::Keep } else { Duplicates::Drop });
+        let Some(DuplicateArgs {
+            enabled,
+            similarity_threshold,
+        }) = self.near_duplicates
+        else {
+            let asked_for_each = matches!(
+                self.mode,
+                Some(Mode::Interval | Mode::Fps | Mode::Timestamps)
+            );
+            return Ok(if asked_for_each {
+                Duplicates::Keep
+            } else {
+                Duplicates::Drop
+            });
         };
-        let threshold =
-            within("sampling.near_duplicates.similarity_threshold", similarity_threshold, 0.0..=1.0)?;
+        let threshold = within(
+            "sampling.near_duplicates.similarity_threshold",
+            similarity_threshold,
+            0.0..=1.0,
+        )?;
         Ok(if enabled == Some(false) {
             Duplicates::Keep
         } else {
@@ -339,18 +420,40 @@ fn interval(seconds: Option<f64>, fps: Option<f64>) -> Result<Option<f64>> {
 fn timestamps(seconds: &[f64], range: TimeRange, limits: Limits) -> Result<Sampling> {
     const FIELD: &str = "sampling.timestamps_seconds";
     if seconds.len() > limits.frames {
-        fail!(LimitExceeded, "{FIELD} has {} times, and the limit is {}.", seconds.len(), limits.frames);
+        fail!(
+            LimitExceeded,
+            "{FIELD} has {} times, and the limit is {}.",
+            seconds.len(),
+            limits.frames
+        );
     }
-    needed("sampling mode timestamps", "at least one time in timestamps_seconds", seconds.first())?;
-    let mut times_ms =
-        seconds.iter().map(|&seconds| Millis::from_argument(FIELD, seconds)).collect::<Result<Vec<_>>>()?;
+    needed(
+        "sampling mode timestamps",
+        "at least one time in timestamps_seconds",
+        seconds.first(),
+    )?;
+    let mut times_ms = seconds
+        .iter()
+        .map(|&seconds| Millis::from_argument(FIELD, seconds))
+        .collect::<Result<Vec<_>>>()?;
     times_ms.sort();
     if let Some(pair) = times_ms.windows(2).find(|pair| pair[0] == pair[1]) {
-        fail!(InvalidArgument, "{FIELD} must be unique, and has {} twice.", pair[0].seconds());
+        fail!(
+            InvalidArgument,
+            "{FIELD} must be unique, and has {} twice.",
+            pair[0].seconds()
+        );
     }
     if let Some(time) = times_ms.iter().find(|time| !range.contains(**time)) {
-        let (time, start, end) = (time.seconds(), range.start().seconds(), range.end().seconds());
-        fail!(InvalidArgument, "{FIELD} has {time}, but times must be at least {start} and below {end}.");
+        let (time, start, end) = (
+            time.seconds(),
+            range.start().seconds(),
+            range.end().seconds(),
+        );
+        fail!(
+            InvalidArgument,
+            "{FIELD} has {time}, but times must be at least {start} and below {end}."
+        );
     }
     Ok(Sampling::Timestamps { times_ms })
 }

@@ -31,7 +31,10 @@ impl Edit {
 }
 
 impl Thumb {
-    pub const SIZE: Size = Size { width: WIDTH as u32, height: HEIGHT as u32 };
+    pub const SIZE: Size = Size {
+        width: WIDTH as u32,
+        height: HEIGHT as u32,
+    };
     pub const BYTES: usize = LUMA * 3 / 2;
 
     pub fn from_yuv(mut bytes: Vec<u8>) -> Self {
@@ -56,11 +59,15 @@ impl Thumb {
         let mut cells = Cells::default();
         for row in 0..ROWS {
             let luma = row * CELL * WIDTH..(row + 1) * CELL * WIDTH;
-            let mut sums = cell_sums::<WIDTH>(&self.0[luma.clone()], &other.0[luma.clone()], excess);
+            let mut sums =
+                cell_sums::<WIDTH>(&self.0[luma.clone()], &other.0[luma.clone()], excess);
             for plane in [LUMA, LUMA + LUMA / 4] {
                 let chroma = plane + luma.start / 4..plane + luma.end / 4;
-                let colour = cell_sums::<{ WIDTH / 2 }>(&self.0[chroma.clone()], &other.0[chroma], excess);
-                sums.iter_mut().zip(colour).for_each(|(sum, colour)| *sum += colour);
+                let colour =
+                    cell_sums::<{ WIDTH / 2 }>(&self.0[chroma.clone()], &other.0[chroma], excess);
+                sums.iter_mut()
+                    .zip(colour)
+                    .for_each(|(sum, colour)| *sum += colour);
             }
             cells.set_row(row, sums.map(|sum| sum >= CHANGE));
         }
@@ -79,7 +86,9 @@ impl Thumb {
                 &self.0[start..start + CELL * WIDTH],
                 &self.0[start + WIDTH..LUMA.min(start + (CELL + 1) * WIDTH)],
             );
-            cell_sums::<WIDTH>(lines, below, |one, other| one.abs_diff(other).saturating_sub(NOISE))
+            cell_sums::<WIDTH>(lines, below, |one, other| {
+                one.abs_diff(other).saturating_sub(NOISE)
+            })
         })
     }
 
@@ -94,7 +103,10 @@ impl Thumb {
             flat += usize::from(detail == 0);
             sharp += usize::from(detail > 150);
         }
-        self.0[..LUMA].iter().step_by(7).for_each(|&level| levels[usize::from(level / 4)] += 7);
+        self.0[..LUMA]
+            .iter()
+            .step_by(7)
+            .for_each(|&level| levels[usize::from(level / 4)] += 7);
         levels.sort_unstable();
         let paper: usize = levels[levels.len() - 3..].iter().sum();
         flat * 5 > ROWS * COLUMNS * 2 && sharp >= 4 && paper * 5 > LUMA * 3
@@ -102,7 +114,10 @@ impl Thumb {
 
     /// What happened to the edges in `cells` on the way to `later`.
     pub(super) fn edit(&self, later: &Self, cells: &Cells) -> Edit {
-        let (mut edit, share) = (Edit::default(), 1.0 / (cells.count() as usize * CELL * CELL) as f32);
+        let (mut edit, share) = (
+            Edit::default(),
+            1.0 / (cells.count() as usize * CELL * CELL) as f32,
+        );
         for pixel in pixels(cells).filter(|pixel| pixel + WIDTH < LUMA) {
             if self.0[pixel].abs_diff(later.0[pixel]) > NOISE {
                 edit.painted += share;
@@ -123,7 +138,9 @@ impl Thumb {
             let (come, to_go) = (now - before, after - now);
             if come.abs().max(to_go.abs()) > i16::from(NOISE) {
                 all += 1;
-                between += usize::from(come.signum() == to_go.signum() && come.abs().min(to_go.abs()) >= 3);
+                between += usize::from(
+                    come.signum() == to_go.signum() && come.abs().min(to_go.abs()) >= 3,
+                );
             }
         }
         all > 0 && between * 5 >= all * 4
@@ -133,7 +150,10 @@ impl Thumb {
     pub(super) fn outline(&self) -> [u8; 144] {
         let mut sums = [0u32; 144];
         for (band, lines) in self.0[..LUMA].chunks(3 * CELL * WIDTH).enumerate() {
-            for (column, sum) in cell_sums::<WIDTH>(lines, lines, |level, _| level).into_iter().enumerate() {
+            for (column, sum) in cell_sums::<WIDTH>(lines, lines, |level, _| level)
+                .into_iter()
+                .enumerate()
+            {
                 sums[band * 16 + column / 3] += u32::from(sum);
             }
         }
@@ -142,15 +162,20 @@ impl Thumb {
 
     /// The mean difference in brightness, on ffmpeg's scale for scenes.
     pub(super) fn distance(&self, other: &Self) -> f32 {
-        let differences =
-            self.0[..LUMA].iter().zip(&other.0).map(|(one, other)| u32::from(one.abs_diff(*other)));
+        let differences = self.0[..LUMA]
+            .iter()
+            .zip(&other.0)
+            .map(|(one, other)| u32::from(one.abs_diff(*other)));
         differences.sum::<u32>() as f32 / LUMA as f32 / 100.0
     }
 
     /// The share of the picture in each of 16 bands of brightness, then of each colour axis, in 255ths.
     pub(super) fn histogram(&self) -> [u8; 48] {
         let mut counts = [0u32; 48];
-        self.0[..LUMA].iter().step_by(17).for_each(|&level| counts[usize::from(level / 16)] += 17);
+        self.0[..LUMA]
+            .iter()
+            .step_by(17)
+            .for_each(|&level| counts[usize::from(level / 16)] += 17);
         for (axis, plane) in self.0[LUMA..].chunks(LUMA / 4).enumerate() {
             plane.iter().step_by(5).for_each(|&level| {
                 counts[16 * (axis + 1) + usize::from(level.clamp(96, 159) - 96) / 4] += 20
@@ -161,14 +186,27 @@ impl Thumb {
 }
 
 /// Sums `measure` over each column of cells, in a form that the compiler vectorises.
-fn cell_sums<const LINE: usize>(one: &[u8], other: &[u8], measure: impl Fn(u8, u8) -> u8) -> [u16; COLUMNS] {
+fn cell_sums<const LINE: usize>(
+    one: &[u8],
+    other: &[u8],
+    measure: impl Fn(u8, u8) -> u8,
+) -> [u16; COLUMNS] {
     let mut columns = [0u16; LINE];
-    for (one, other) in one.as_chunks::<LINE>().0.iter().zip(other.as_chunks::<LINE>().0) {
+    for (one, other) in one
+        .as_chunks::<LINE>()
+        .0
+        .iter()
+        .zip(other.as_chunks::<LINE>().0)
+    {
         for x in 0..LINE {
             columns[x] += u16::from(measure(one[x], other[x]));
         }
     }
-    std::array::from_fn(|cell| columns[cell * LINE / COLUMNS..(cell + 1) * LINE / COLUMNS].iter().sum())
+    std::array::from_fn(|cell| {
+        columns[cell * LINE / COLUMNS..(cell + 1) * LINE / COLUMNS]
+            .iter()
+            .sum()
+    })
 }
 
 fn pixels(cells: &Cells) -> impl Iterator<Item = usize> {

@@ -23,7 +23,13 @@ pub enum Kind {
 
 impl Kind {
     /// In the order of their numbers in the index.
-    pub const ALL: [Self; 5] = [Self::Speech, Self::Captions, Self::ScreenText, Self::Title, Self::Chapter];
+    pub const ALL: [Self; 5] = [
+        Self::Speech,
+        Self::Captions,
+        Self::ScreenText,
+        Self::Title,
+        Self::Chapter,
+    ];
 }
 
 /// A zero-width space, which the index takes as a word break.
@@ -33,7 +39,11 @@ pub const SEPARATOR: char = '\u{200b}';
 pub fn separated(words: &str) -> String {
     let mut out = String::with_capacity(words.len());
     for c in words.chars() {
-        if text::is_unspaced(c) { out.extend([SEPARATOR, c, SEPARATOR]) } else { out.push(c) }
+        if text::is_unspaced(c) {
+            out.extend([SEPARATOR, c, SEPARATOR])
+        } else {
+            out.push(c)
+        }
     }
     out
 }

@@ -34,9 +34,14 @@ pub fn passages(segments: &[Segment]) -> Vec<Passage> {
         while first < run.len() {
             let next = reach(first, PASSAGE);
             let end = reach(next, OVERLAP);
-            let lines =
-                run[first..end].iter().map(|(segment, line)| (segment.start, line.to_string())).collect();
-            passages.push(Passage { lines, end: run[end - 1].0.end });
+            let lines = run[first..end]
+                .iter()
+                .map(|(segment, line)| (segment.start, line.to_string()))
+                .collect();
+            passages.push(Passage {
+                lines,
+                end: run[end - 1].0.end,
+            });
             first = if end == run.len() { end } else { next };
         }
     }
@@ -47,8 +52,11 @@ pub fn passages(segments: &[Segment]) -> Vec<Passage> {
 fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let most = text.floor_char_boundary(PASSAGE / 2);
-        let cut =
-            if most == text.len() { most } else { text[..most].rfind(' ').map_or(most, |space| space + 1) };
+        let cut = if most == text.len() {
+            most
+        } else {
+            text[..most].rfind(' ').map_or(most, |space| space + 1)
+        };
         let piece;
         (piece, text) = text.split_at(cut);
         (!piece.is_empty()).then(|| piece.trim_end())

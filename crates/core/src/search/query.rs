@@ -29,32 +29,57 @@ impl Query {
         let parts: Vec<&str> = typed.split(['"', '“', '”']).collect();
         let has_letters = |part: &str| part.contains(char::is_alphanumeric);
         let (mut phrases, mut words) = (Vec::new(), Vec::new());
-        for (index, part) in parts.iter().enumerate().filter(|(_, part)| has_letters(part)) {
+        for (index, part) in parts
+            .iter()
+            .enumerate()
+            .filter(|(_, part)| has_letters(part))
+        {
             // A quote that never closes is only a character.
             if index % 2 == 1 && index + 1 < parts.len() {
                 phrases.push(part.trim().to_owned());
             } else {
-                words.extend(part.split(' ').flat_map(pairs).filter(|word| has_letters(word)));
+                words.extend(
+                    part.split(' ')
+                        .flat_map(pairs)
+                        .filter(|word| has_letters(word)),
+                );
             }
         }
         let telling = |word: &String| {
             let bare = word.trim_matches(|c: char| !c.is_alphanumeric());
-            !STOP_WORDS.split_whitespace().any(|stop| stop.eq_ignore_ascii_case(bare))
+            !STOP_WORDS
+                .split_whitespace()
+                .any(|stop| stop.eq_ignore_ascii_case(bare))
         };
         if !phrases.is_empty() || words.iter().any(telling) {
             words.retain(telling);
         }
         words.truncate(MAX_WORDS);
-        Ok(Self { whole: text::one_line(&parts.join(" ")), phrases, words })
+        Ok(Self {
+            whole: text::one_line(&parts.join(" ")),
+            phrases,
+            words,
+        })
     }
 }
 
 /// Scripts without spaces are searched by pairs of characters, the usual length of their words.
 fn pairs(word: &str) -> Vec<String> {
     let characters: Vec<char> = word.chars().collect();
-    let class = |c: char| (text::is_unspaced(c), text::is_unspaced(c) && c.is_alphabetic());
+    let class = |c: char| {
+        (
+            text::is_unspaced(c),
+            text::is_unspaced(c) && c.is_alphabetic(),
+        )
+    };
     let runs = characters.chunk_by(|&one, &next| class(one) == class(next));
-    runs.flat_map(|run| run.windows(if text::is_unspaced(run[0]) { run.len().min(2) } else { run.len() }))
-        .map(String::from_iter)
-        .collect()
+    runs.flat_map(|run| {
+        run.windows(if text::is_unspaced(run[0]) {
+            run.len().min(2)
+        } else {
+            run.len()
+        })
+    })
+    .map(String::from_iter)
+    .collect()
 }

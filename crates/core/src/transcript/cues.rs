@@ -20,11 +20,17 @@ pub fn cues(segments: &[Segment]) -> Vec<Segment> {
             Some(_) => start + Millis((segment.end - start).0 / 2),
             None => segment.end,
         };
-        split(segment, 0..segment.text.len(), start, end.max(start), &mut |text, start, end| {
-            let start = start.max(shown_until);
-            shown_until = end.clamp(start + Millis(1), start + LONGEST);
-            cues.push(Segment::new(start, shown_until, wrap(text)));
-        });
+        split(
+            segment,
+            0..segment.text.len(),
+            start,
+            end.max(start),
+            &mut |text, start, end| {
+                let start = start.max(shown_until);
+                shown_until = end.clamp(start + Millis(1), start + LONGEST);
+                cues.push(Segment::new(start, shown_until, wrap(text)));
+            },
+        );
     }
     cues
 }
@@ -45,7 +51,9 @@ fn split(
     let share = columns(&text[..cut]) as f64 / columns(text) as f64;
     let estimate = start + Millis(((end - start).0 as f64 * share) as u64);
     let cut = part.start + cut;
-    let time = word_start(segment, cut).unwrap_or(estimate).clamp(start, end);
+    let time = word_start(segment, cut)
+        .unwrap_or(estimate)
+        .clamp(start, end);
     split(segment, part.start..cut, start, time, emit);
     split(segment, cut..part.end, time, end, emit);
 }
@@ -70,9 +78,14 @@ fn best_cut(text: &str, punctuation_pull: f64) -> Option<usize> {
     let (mut before, mut previous, mut last_visible) = (0, ' ', None);
     let mut best: Option<(f64, usize)> = None;
     for (byte, c) in text.char_indices() {
-        let between_words = previous == ' ' || (text::is_unspaced(previous) && is_ideograph_or_kana(c));
+        let between_words =
+            previous == ' ' || (text::is_unspaced(previous) && is_ideograph_or_kana(c));
         if let Some(visible) = last_visible.filter(|_| between_words && c != ' ') {
-            let pull = if text::is_break(visible) { punctuation_pull } else { 0.0 };
+            let pull = if text::is_break(visible) {
+                punctuation_pull
+            } else {
+                0.0
+            };
             let cost = (before as f64 / total - 0.5).abs() - pull;
             if best.is_none_or(|(lowest, _)| cost < lowest) {
                 best = Some((cost, byte));

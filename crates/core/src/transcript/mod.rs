@@ -35,7 +35,13 @@ pub struct Decoding {
 
 impl Segment {
     pub fn new(start: Millis, end: Millis, text: impl Into<String>) -> Self {
-        Self { start, end, text: text.into(), words: Vec::new(), decoding: None }
+        Self {
+            start,
+            end,
+            text: text.into(),
+            words: Vec::new(),
+            decoding: None,
+        }
     }
 }
 
@@ -58,8 +64,14 @@ pub struct Transcript {
 impl Transcript {
     /// The segments that overlap `range`.
     pub fn during(&self, range: TimeRange) -> Self {
-        let inside = self.segments.iter().filter(|segment| range.overlaps(segment.start, segment.end));
-        Self { language: self.language.clone(), segments: inside.cloned().collect() }
+        let inside = self
+            .segments
+            .iter()
+            .filter(|segment| range.overlaps(segment.start, segment.end));
+        Self {
+            language: self.language.clone(),
+            segments: inside.cloned().collect(),
+        }
     }
 }
 
@@ -109,6 +121,9 @@ pub struct Meta {
 impl Meta {
     /// Orders a video's transcripts so that the greatest is its default.
     pub fn precedence(&self) -> (bool, i64) {
-        (self.range.is_none() && !self.partial && !self.translated, self.created_at_ms)
+        (
+            self.range.is_none() && !self.partial && !self.translated,
+            self.created_at_ms,
+        )
     }
 }

@@ -59,14 +59,27 @@ fn write(out: &mut String, transcript: &Transcript, format: Format) -> std::fmt:
             out.push_str("WEBVTT\n\n");
             for cue in cues(segments) {
                 let (start, end) = (cue.start.stamp('.'), cue.end.stamp('.'));
-                writeln!(out, "{start} --> {end}\n{}\n", html_escape::encode_text(&cue.text))?;
+                writeln!(
+                    out,
+                    "{start} --> {end}\n{}\n",
+                    html_escape::encode_text(&cue.text)
+                )?;
             }
         }
         // One segment a line, so that pages end between segments.
         Format::Json => {
-            write!(out, "{{\"language\":{},\"segments\":[", json(&transcript.language)?)?;
+            write!(
+                out,
+                "{{\"language\":{},\"segments\":[",
+                json(&transcript.language)?
+            )?;
             for (index, segment) in segments.iter().enumerate() {
-                write!(out, "{}\n{}", if index == 0 { "" } else { "," }, json(segment)?)?;
+                write!(
+                    out,
+                    "{}\n{}",
+                    if index == 0 { "" } else { "," },
+                    json(segment)?
+                )?;
             }
             out.push_str("\n]}\n");
         }
@@ -85,7 +98,11 @@ pub fn paragraphs(segments: &[Segment], length: Millis) -> Vec<Segment> {
     for segment in segments {
         let has_room = |open: &&mut Segment| {
             let at_full_stop = open.text.ends_with(text::is_full_stop);
-            let limit = if at_full_stop { length } else { length + Millis(length.0 / 2) };
+            let limit = if at_full_stop {
+                length
+            } else {
+                length + Millis(length.0 / 2)
+            };
             segment.start - open.start < limit && segment.start - open.end < PAUSE
         };
         match paragraphs.last_mut().filter(has_room) {

@@ -7,18 +7,29 @@ const CLEAN: &str = "1\n00:00:01,000 --> 00:00:02,500\nFish & chips\nfor two\n\n
                      3\n00:00:05,000 --> 00:00:06,000\nVec<String> is < 3\n";
 
 fn lines(text: &str) -> Vec<String> {
-    parse(text.as_bytes()).unwrap().into_iter().map(|segment| segment.text).collect()
+    parse(text.as_bytes())
+        .unwrap()
+        .into_iter()
+        .map(|segment| segment.text)
+        .collect()
 }
 
 /// As YouTube scrolls them: each line is shown new, moved up in a flash, and shown again above the next.
 fn rolling(spoken: &[String], separator: char) -> String {
-    let mut file = String::from(if separator == '.' { "WEBVTT\nKind: captions\n\n" } else { "" });
+    let mut file = String::from(if separator == '.' {
+        "WEBVTT\nKind: captions\n\n"
+    } else {
+        ""
+    });
     for (index, line) in spoken.iter().enumerate() {
         let [start, moved, end] =
             [0, 1990, 2000].map(|offset| Millis(index as u64 * 2000 + offset).stamp(separator));
-        let above = index.checked_sub(1).map_or(" ", |previous| &spoken[previous]);
-        file +=
-            &format!("{start} --> {moved} align:start\n{above}\n{line}\n\n{moved} --> {end}\n{line}\n \n\n");
+        let above = index
+            .checked_sub(1)
+            .map_or(" ", |previous| &spoken[previous]);
+        file += &format!(
+            "{start} --> {moved} align:start\n{above}\n{line}\n\n{moved} --> {end}\n{line}\n \n\n"
+        );
     }
     file
 }
@@ -26,10 +37,19 @@ fn rolling(spoken: &[String], separator: char) -> String {
 #[test]
 fn files_as_people_save_them_read_like_the_clean_one() {
     let expected = parse(CLEAN.as_bytes()).unwrap();
-    assert_eq!(lines(CLEAN), ["Fish & chips for two", "42", "Vec<String> is < 3"]);
-    assert_eq!((expected[0].start, expected[0].end), (Millis(1000), Millis(2500)));
+    assert_eq!(
+        lines(CLEAN),
+        ["Fish & chips for two", "42", "Vec<String> is < 3"]
+    );
+    assert_eq!(
+        (expected[0].start, expected[0].end),
+        (Millis(1000), Millis(2500))
+    );
     let utf16 = |bytes: fn(u16) -> [u8; 2]| {
-        format!("\u{feff}{CLEAN}").encode_utf16().flat_map(bytes).collect::<Vec<u8>>()
+        format!("\u{feff}{CLEAN}")
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect::<Vec<u8>>()
     };
     let variants = [
         format!("\u{feff}\n\n{CLEAN}\n\n\n"),
@@ -38,20 +58,35 @@ fn files_as_people_save_them_read_like_the_clean_one() {
         CLEAN.replace('\n', " \n"),
         CLEAN.replace('\n', "\n\n"),
         CLEAN.replace("\n\n", "\n"),
-        CLEAN.replace("1\n00", "00").replace("\n2\n00", "\n00").replace("\n3\n00", "\n00"),
         CLEAN
-            .replace("& chips", "&amp;&nbsp;<font color=\"red\"><B>chips</B></font>")
+            .replace("1\n00", "00")
+            .replace("\n2\n00", "\n00")
+            .replace("\n3\n00", "\n00"),
+        CLEAN
+            .replace(
+                "& chips",
+                "&amp;&nbsp;<font color=\"red\"><B>chips</B></font>",
+            )
             .replace("for", "{\\an8}for"),
         CLEAN.replace(",000", "").replace(",500", ".5 X1:40 X2:600"),
         format!(
             "WEBVTT\n\nSTYLE\n::cue {{ color: red }}\n\n{}",
-            CLEAN.replace(',', ".").replace("\n\n2\n00:", "\n\nNOTE a\nremark\n\nname\n")
+            CLEAN
+                .replace(',', ".")
+                .replace("\n\n2\n00:", "\n\nNOTE a\nremark\n\nname\n")
         ),
     ];
-    for variant in
-        variants.map(String::into_bytes).into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
+    for variant in variants
+        .map(String::into_bytes)
+        .into_iter()
+        .chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
     {
-        assert_eq!(parse(&variant).unwrap(), expected, "{}", String::from_utf8_lossy(&variant));
+        assert_eq!(
+            parse(&variant).unwrap(),
+            expected,
+            "{}",
+            String::from_utf8_lossy(&variant)
+        );
     }
 }
 
@@ -65,15 +100,26 @@ fn what_cannot_be_read_names_its_cause() {
         (b"{\"events\": 3}", "json3"),
     ] {
         let error = parse(bytes).unwrap_err();
-        assert!(error.code == Code::InvalidCaptions && error.message.contains(cause), "{error}");
+        assert!(
+            error.code == Code::InvalidCaptions && error.message.contains(cause),
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn a_persons_captions_keep_their_chorus() {
-    let cues = ["Na na\nHey", "Hey\nGoodbye", "Goodbye", "Goodbye", "Sing it\nagain", "Sing it\nagain"];
-    let cue =
-        |(index, text): (usize, &&str)| format!("00:0{index}.000 --> 00:0{}.000\n{text}\n\n", index + 1);
+    let cues = [
+        "Na na\nHey",
+        "Hey\nGoodbye",
+        "Goodbye",
+        "Goodbye",
+        "Sing it\nagain",
+        "Sing it\nagain",
+    ];
+    let cue = |(index, text): (usize, &&str)| {
+        format!("00:0{index}.000 --> 00:0{}.000\n{text}\n\n", index + 1)
+    };
     assert_eq!(
         lines(&cues.iter().enumerate().map(cue).collect::<String>()),
         cues.map(|text| text.replace('\n', " "))
@@ -85,7 +131,10 @@ fn json3_lines_end_where_the_next_begins() {
     let json = r#"{"events":[{"tStartMs":0},{"tStartMs":0,"dDurationMs":5000,"segs":[{"utf8":"no"},{"utf8":" no","tOffsetMs":400}]},
         {"tStartMs":1900,"aAppend":1,"segs":[{"utf8":"\n"}]},{"tStartMs":2000,"dDurationMs":3000,"segs":[{"utf8":"no no"}]}]}"#;
     let segment = |start, end| Segment::new(Millis(start), Millis(end), "no no");
-    assert_eq!(parse(json.as_bytes()).unwrap(), [segment(0, 2000), segment(2000, 5000)]);
+    assert_eq!(
+        parse(json.as_bytes()).unwrap(),
+        [segment(0, 2000), segment(2000, 5000)]
+    );
 }
 
 #[test]
@@ -102,18 +151,32 @@ fn the_track_is_manual_before_automatic_and_a_translation_only_on_request() {
         track("en-US", Kind::Manual, false),
         track("fr", Kind::Auto, true),
     ];
-    let chosen = |wanted, spoken| choose(&tracks, wanted, spoken).and_then(|track| track.language.as_deref());
-    assert_eq!([chosen(None, Some("en")), chosen(Some("EN"), None), chosen(None, None)], [Some("en-US"); 3]);
+    let chosen = |wanted, spoken| {
+        choose(&tracks, wanted, spoken).and_then(|track| track.language.as_deref())
+    };
     assert_eq!(
-        [chosen(Some("fr"), Some("en")), chosen(None, Some("fr")), chosen(Some("sv"), None)],
+        [
+            chosen(None, Some("en")),
+            chosen(Some("EN"), None),
+            chosen(None, None)
+        ],
+        [Some("en-US"); 3]
+    );
+    assert_eq!(
+        [
+            chosen(Some("fr"), Some("en")),
+            chosen(None, Some("fr")),
+            chosen(Some("sv"), None)
+        ],
         [Some("fr"), None, None]
     );
 }
 
 fn segments() -> impl Strategy<Value = Vec<Segment>> {
     let text = "([a-zé<&>]{1,9}[,.]? ){0,50}[a-z]|[一-龥]{1,90}";
-    let segment = (0..100_000u64, 0..20_000u64, text)
-        .prop_map(|(start, length, text)| Segment::new(Millis(start), Millis(start + length), text));
+    let segment = (0..100_000u64, 0..20_000u64, text).prop_map(|(start, length, text)| {
+        Segment::new(Millis(start), Millis(start + length), text)
+    });
     prop::collection::vec(segment, 1..8).prop_map(|mut segments| {
         segments.sort_by_key(|segment| segment.start);
         segments

@@ -1,11 +1,15 @@
 use proptest::prelude::*;
 use video_mcp_core::frames::{
-    Candidate, Content, Encoding, Limits, Micros, Packet, Packets, Plan, Profile, Rank, Size, Span, spend,
+    Candidate, Content, Encoding, Limits, Micros, Packet, Packets, Plan, Profile, Rank, Size, Span,
+    spend,
 };
 use video_mcp_core::video::{Details, Video};
 use video_mcp_core::{Millis, TimeRange};
 
-const FULL_HD: Size = Size { width: 1920, height: 1080 };
+const FULL_HD: Size = Size {
+    width: 1920,
+    height: 1080,
+};
 
 fn plan(id: &str, seconds: u64, profile: Profile) -> Plan {
     let video = Video {
@@ -14,15 +18,30 @@ fn plan(id: &str, seconds: u64, profile: Profile) -> Plan {
         duration: Millis(seconds * 1000),
         details: Details::default(),
     };
-    let limits = Limits { frames: 3000, pixels_a_side: 8192, webp: false };
-    Plan::new(&video, TimeRange::ALL, (profile, Content::Auto), Default::default(), limits).unwrap()
+    let limits = Limits {
+        frames: 3000,
+        pixels_a_side: 8192,
+        webp: false,
+    };
+    Plan::new(
+        &video,
+        TimeRange::ALL,
+        (profile, Content::Auto),
+        Default::default(),
+        limits,
+    )
+    .unwrap()
 }
 
 /// A minute at 10 frames a second, with a key frame every 5 s.
 fn packets(bytes: impl Fn(i64) -> u32) -> Packets {
     Packets::new(
         (0..600)
-            .map(|frame| Packet { time: Micros(frame * 100_000), bytes: bytes(frame), key: frame % 50 == 0 })
+            .map(|frame| Packet {
+                time: Micros(frame * 100_000),
+                bytes: bytes(frame),
+                key: frame % 50 == 0,
+            })
             .collect(),
     )
 }
@@ -31,10 +50,38 @@ fn packets(bytes: impl Fn(i64) -> u32) -> Packets {
 fn the_profiles_table() {
     let (local, youtube) = ("local-0123456789abcdef", "abcdefghijk");
     for (plan, interval, targets, ceiling, widths, qualities) in [
-        (plan(local, 3600, Profile::Auto), 40.0, [120, 120], 180, [960, 1280], [80, 85]),
-        (plan(local, 60, Profile::Balanced), 3.0, [240, 240], 360, [1280, 1920], [85, 90]),
-        (plan(youtube, 1200, Profile::Auto), 4.0, [405, 450], 3000, [1280, 1920], [85, 90]),
-        (plan(youtube, 21_600, Profile::Auto), 10.0, [2916, 3000], 3000, [1280, 1920], [85, 90]),
+        (
+            plan(local, 3600, Profile::Auto),
+            40.0,
+            [120, 120],
+            180,
+            [960, 1280],
+            [80, 85],
+        ),
+        (
+            plan(local, 60, Profile::Balanced),
+            3.0,
+            [240, 240],
+            360,
+            [1280, 1920],
+            [85, 90],
+        ),
+        (
+            plan(youtube, 1200, Profile::Auto),
+            4.0,
+            [405, 450],
+            3000,
+            [1280, 1920],
+            [85, 90],
+        ),
+        (
+            plan(youtube, 21_600, Profile::Auto),
+            10.0,
+            [2916, 3000],
+            3000,
+            [1280, 1920],
+            [85, 90],
+        ),
     ] {
         let looks = [false, true].map(|text_heavy| plan.look(text_heavy));
         assert_eq!(
@@ -45,24 +92,45 @@ fn the_profiles_table() {
             ),
             (interval, targets, ceiling)
         );
-        assert_eq!(looks.map(|(_, sizing)| sizing.apply(FULL_HD).1.width), widths);
-        assert_eq!(looks.map(|(encoding, _)| encoding), qualities.map(|quality| Encoding::Jpeg { quality }));
+        assert_eq!(
+            looks.map(|(_, sizing)| sizing.apply(FULL_HD).1.width),
+            widths
+        );
+        assert_eq!(
+            looks.map(|(encoding, _)| encoding),
+            qualities.map(|quality| Encoding::Jpeg { quality })
+        );
     }
 }
 
 #[test]
 fn only_groups_with_a_large_packet_are_decoded_further() {
-    let spans = packets(|frame| if frame == 123 { 9000 } else { 5000 + (frame * 97 % 400) as u32 })
-        .worth_decoding(FULL_HD, false)
-        .unwrap();
-    let span = |first, last| Span { first: Micros::from_seconds(first), last: Micros::from_seconds(last) };
-    assert_eq!((spans[1], spans[2], spans[11]), (span(5.0, 5.4), span(10.0, 12.9), span(55.0, 59.9)));
+    let spans = packets(|frame| {
+        if frame == 123 {
+            9000
+        } else {
+            5000 + (frame * 97 % 400) as u32
+        }
+    })
+    .worth_decoding(FULL_HD, false)
+    .unwrap();
+    let span = |first, last| Span {
+        first: Micros::from_seconds(first),
+        last: Micros::from_seconds(last),
+    };
+    assert_eq!(
+        (spans[1], spans[2], spans[11]),
+        (span(5.0, 5.4), span(10.0, 12.9), span(55.0, 59.9))
+    );
 }
 
 #[test]
 fn padded_or_noisy_packets_say_nothing() {
     assert_eq!(packets(|_| 16_000).worth_decoding(FULL_HD, false), None);
-    assert_eq!(packets(|frame| 20_000 + (frame * 7919 % 15_000) as u32).worth_decoding(FULL_HD, false), None);
+    assert_eq!(
+        packets(|frame| 20_000 + (frame * 7919 % 15_000) as u32).worth_decoding(FULL_HD, false),
+        None
+    );
 }
 
 proptest! {

@@ -19,18 +19,33 @@ fn only_youtubes_own_hosts_and_videos_pass() {
         "",
     ] {
         let error = video_id(link).unwrap_err();
-        assert!(error.code == Code::InvalidUrl && !error.message.contains("secret"), "{link}");
+        assert!(
+            error.code == Code::InvalidUrl && !error.message.contains("secret"),
+            "{link}"
+        );
     }
 }
 
 #[test]
 fn playlists_and_channels_are_rebuilt_from_their_names() {
     for (link, path) in [
-        ("youtube.com/watch?v=abcdefghijk&list=PLabcdefghijk&x=1", "playlist?list=PLabcdefghijk"),
-        ("https://m.youtube.com/@some.one/featured?si=1", "@some.one/videos"),
-        ("https://www.youtube.com/channel/UCabc/streams", "channel/UCabc/streams"),
+        (
+            "youtube.com/watch?v=abcdefghijk&list=PLabcdefghijk&x=1",
+            "playlist?list=PLabcdefghijk",
+        ),
+        (
+            "https://m.youtube.com/@some.one/featured?si=1",
+            "@some.one/videos",
+        ),
+        (
+            "https://www.youtube.com/channel/UCabc/streams",
+            "channel/UCabc/streams",
+        ),
     ] {
-        assert_eq!(playlist_url(link).unwrap(), format!("https://www.youtube.com/{path}"));
+        assert_eq!(
+            playlist_url(link).unwrap(),
+            format!("https://www.youtube.com/{path}")
+        );
     }
     assert!(
         playlist_url("https://youtu.be/abcdefghijk").is_err()

@@ -19,19 +19,32 @@ fn a_query_is_phrases_and_telling_words() {
     let query = Query::parse("what is the “write ahead” log of 机器学? \"unclosed").unwrap();
     assert_eq!(
         (query.phrases, query.words),
-        (vec!["write ahead".to_owned()], ["log", "机器", "器学", "unclosed"].map(String::from).to_vec())
+        (
+            vec!["write ahead".to_owned()],
+            ["log", "机器", "器学", "unclosed"]
+                .map(String::from)
+                .to_vec()
+        )
     );
     assert_eq!(Query::parse("to be or").unwrap().words.len(), 3);
 }
 
 #[test]
 fn only_new_lines_of_screen_text_are_kept() {
-    let owned = |lines: &[&str]| lines.iter().map(|line| line.to_string()).collect::<Vec<_>>();
+    let owned = |lines: &[&str]| {
+        lines
+            .iter()
+            .map(|line| line.to_string())
+            .collect::<Vec<_>>()
+    };
     let (before, now) = (
         owned(&["Leader election in practice", "Retry limit is 3"]),
         owned(&["Leader electlon in practice.", "Retry limit is 5", "  New"]),
     );
-    assert_eq!(timeline::new_lines(&before, &now), ["Retry limit is 5", "New"]);
+    assert_eq!(
+        timeline::new_lines(&before, &now),
+        ["Retry limit is 5", "New"]
+    );
 }
 
 proptest! {

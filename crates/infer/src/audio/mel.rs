@@ -24,15 +24,29 @@ impl Mel {
     /// Of up to 30 s of `samples`, each multiplied by `gain`, padded with silence.
     pub fn new(samples: &[f32], gain: f32, bins: usize) -> Self {
         let filters = filters(bins);
-        let hann: Vec<f32> =
-            (0..FFT_SIZE).map(|i| gain * 0.5 * (1.0 - (TAU * i as f32 / FFT_SIZE as f32).cos())).collect();
-        let (mut frame, mut spectrum, mut scratch) =
-            (FFT.make_input_vec(), FFT.make_output_vec(), FFT.make_scratch_vec());
+        let hann: Vec<f32> = (0..FFT_SIZE)
+            .map(|i| gain * 0.5 * (1.0 - (TAU * i as f32 / FFT_SIZE as f32).cos()))
+            .collect();
+        let (mut frame, mut spectrum, mut scratch) = (
+            FFT.make_input_vec(),
+            FFT.make_output_vec(),
+            FFT.make_scratch_vec(),
+        );
         // Frames are centred, so the start is mirrored.
-        let mirrored = (1..=FFT_SIZE / 2).rev().map(|i| samples.get(i).copied().unwrap_or(0.0));
-        let padded: Vec<f32> = mirrored.chain(samples.iter().copied()).chain([0.0; FFT_SIZE]).collect();
+        let mirrored = (1..=FFT_SIZE / 2)
+            .rev()
+            .map(|i| samples.get(i).copied().unwrap_or(0.0));
+        let padded: Vec<f32> = mirrored
+            .chain(samples.iter().copied())
+            .chain([0.0; FFT_SIZE])
+            .collect();
         let mut values = vec![FLOOR.log10(); bins * MEL_FRAMES];
-        for (column, sound) in padded.windows(FFT_SIZE).step_by(HOP).take(MEL_FRAMES).enumerate() {
+        for (column, sound) in padded
+            .windows(FFT_SIZE)
+            .step_by(HOP)
+            .take(MEL_FRAMES)
+            .enumerate()
+        {
             for ((out, sample), weight) in frame.iter_mut().zip(sound).zip(&hann) {
                 *out = sample * weight;
             }
@@ -51,7 +65,11 @@ impl Mel {
         for value in &mut values {
             *value = (value.max(lowest) + 4.0) / 4.0;
         }
-        Self { bins, values, filled: (samples.len() / HOP).min(MEL_FRAMES) }
+        Self {
+            bins,
+            values,
+            filled: (samples.len() / HOP).min(MEL_FRAMES),
+        }
     }
 }
 
@@ -67,11 +85,17 @@ fn filters(bins: usize) -> Vec<(usize, Vec<f32>)> {
     };
     let triangle = |index: usize| {
         let (low, peak, high) = (edge(index), edge(index + 1), edge(index + 2));
-        let (first, last) = ((low / HERTZ_PER_BIN).ceil() as usize, (high / HERTZ_PER_BIN) as usize);
+        let (first, last) = (
+            (low / HERTZ_PER_BIN).ceil() as usize,
+            (high / HERTZ_PER_BIN) as usize,
+        );
         let weight = |bin: usize| {
             let hertz = bin as f64 * HERTZ_PER_BIN;
-            (((hertz - low) / (peak - low)).min((high - hertz) / (high - peak)).max(0.0) * 2.0 / (high - low))
-                as f32
+            (((hertz - low) / (peak - low))
+                .min((high - hertz) / (high - peak))
+                .max(0.0)
+                * 2.0
+                / (high - low)) as f32
         };
         (first, (first..=last).map(weight).collect())
     };

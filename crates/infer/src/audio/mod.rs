@@ -21,7 +21,8 @@ const CHUNK_FRAMES: usize = 1024;
 /// The detector first hears this much of the stretch before.
 const WARM_UP_FRAMES: usize = 32;
 
-static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
 /// Runs CPU work off the async threads, at most one piece for each core.
 pub(crate) async fn compute<T: Send + 'static>(
@@ -29,7 +30,9 @@ pub(crate) async fn compute<T: Send + 'static>(
 ) -> Result<T> {
     static TURNS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*CORES));
     let turn = TURNS.acquire().await.map_err(Error::internal)?;
-    tokio::task::spawn_blocking(move || (work(), turn).0).await.map_err(Error::internal)?
+    tokio::task::spawn_blocking(move || (work(), turn).0)
+        .await
+        .map_err(Error::internal)?
 }
 
 /// The windows of speech in interleaved 16 kHz `blocks` whose first sample is at `start`.
@@ -53,14 +56,19 @@ pub fn windows(
         }
         ready
     });
-    let judged = chunks.map_ok(|chunk| compute(move || Ok((vad::speech_probabilities(&chunk)?, chunk))));
+    let judged =
+        chunks.map_ok(|chunk| compute(move || Ok((vad::speech_probabilities(&chunk)?, chunk))));
     let mut packer = Packer::new(start);
-    until_end(judged.try_buffered((*CORES).min(8)), move |judged| match judged {
-        Some((probabilities, chunk)) => {
-            packer.push(&chunk[WARM_UP_FRAMES * FRAME..], &probabilities[WARM_UP_FRAMES..])
-        }
-        None => packer.finish(),
-    })
+    until_end(
+        judged.try_buffered((*CORES).min(8)),
+        move |judged| match judged {
+            Some((probabilities, chunk)) => packer.push(
+                &chunk[WARM_UP_FRAMES * FRAME..],
+                &probabilities[WARM_UP_FRAMES..],
+            ),
+            None => packer.finish(),
+        },
+    )
 }
 
 /// Feeds each item, then `None`, to `step`, and streams what it returns.
@@ -69,5 +77,7 @@ fn until_end<T: Send, U: Send>(
     mut step: impl FnMut(Option<T>) -> Vec<U> + Send,
 ) -> impl Stream<Item = Result<U>> + Send {
     let items = items.map_ok(Some).chain(stream::iter([Ok(None)]));
-    items.map_ok(move |item| stream::iter(step(item).into_iter().map(Ok))).try_flatten()
+    items
+        .map_ok(move |item| stream::iter(step(item).into_iter().map(Ok)))
+        .try_flatten()
 }

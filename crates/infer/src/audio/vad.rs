@@ -19,12 +19,20 @@ pub fn speech_probabilities(samples: &[f32]) -> Result<Vec<f32>> {
     let mut rows = vec![0.0; CONTEXT];
     rows.reserve(frames * (CONTEXT + FRAME));
     for start in (0..frames).map(|frame| frame * FRAME) {
-        rows.extend(samples[start.saturating_sub(CONTEXT)..start + FRAME].iter().map(|sample| sample * gain));
+        rows.extend(
+            samples[start.saturating_sub(CONTEXT)..start + FRAME]
+                .iter()
+                .map(|sample| sample * gain),
+        );
     }
     let inputs = vec![
         ("input", onnx::tensor(&[frames, CONTEXT + FRAME], &rows)?),
         ("h", onnx::tensor(&[1, 1, STATE.len()], &STATE)?),
         ("c", onnx::tensor(&[1, 1, STATE.len()], &STATE)?),
     ];
-    onnx::run::<1>(MODEL.as_ref().map_err(Error::clone)?, inputs, "speech_probs")
+    onnx::run::<1>(
+        MODEL.as_ref().map_err(Error::clone)?,
+        inputs,
+        "speech_probs",
+    )
 }

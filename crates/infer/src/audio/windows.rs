@@ -40,7 +40,9 @@ impl Window {
 
     /// Where the window ends in the source.
     pub fn end(&self) -> Millis {
-        self.frames.last().map_or(Millis::ZERO, |last| last.time + Millis(FRAME_MILLIS))
+        self.frames
+            .last()
+            .map_or(Millis::ZERO, |last| last.time + Millis(FRAME_MILLIS))
     }
 
     pub fn mel(&self, bins: usize) -> Mel {
@@ -58,7 +60,10 @@ impl Window {
 
     pub(crate) fn part(&self, range: Range<usize>) -> Self {
         let samples = self.samples[range.start * FRAME..range.end * FRAME].to_vec();
-        Self { frames: self.frames[range].to_vec(), samples }
+        Self {
+            frames: self.frames[range].to_vec(),
+            samples,
+        }
     }
 
     /// The quietest place in `range`, which is the middle of a long pause if there is one. A cut at
@@ -66,16 +71,23 @@ impl Window {
     pub(crate) fn best_cut(&self, range: Range<usize>, ideal: usize) -> usize {
         let cost = |&cut: &usize| {
             let voiced = |reach: usize| {
-                let around = &self.frames[cut.saturating_sub(reach)..(cut + reach).min(self.frames.len())];
+                let around =
+                    &self.frames[cut.saturating_sub(reach)..(cut + reach).min(self.frames.len())];
                 around.iter().map(|frame| frame.probability).sum::<f32>() / around.len() as f32
             };
             // Between words the detector stays high, and only the level dips.
-            let sound =
-                &self.samples[cut.saturating_sub(1) * FRAME..((cut + 1) * FRAME).min(self.samples.len())];
-            let level = sound.iter().fold(0.0f32, |peak, sample| peak.max(sample.abs())).min(0.3);
+            let sound = &self.samples
+                [cut.saturating_sub(1) * FRAME..((cut + 1) * FRAME).min(self.samples.len())];
+            let level = sound
+                .iter()
+                .fold(0.0f32, |peak, sample| peak.max(sample.abs()))
+                .min(0.3);
             voiced(2) + voiced(9) + level + cut.abs_diff(ideal) as f32 / 700.0
         };
-        range.map(|cut| (cost(&cut), cut)).min_by(|a, b| a.0.total_cmp(&b.0)).map_or(ideal, |(_, cut)| cut)
+        range
+            .map(|cut| (cost(&cut), cut))
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .map_or(ideal, |(_, cut)| cut)
     }
 }
 
@@ -94,15 +106,34 @@ pub struct Packer {
 impl Packer {
     pub fn new(start: Millis) -> Self {
         let (held, open, ready) = Default::default();
-        Self { next_time: start, run: 0, held, after_speech: false, open, ready }
+        Self {
+            next_time: start,
+            run: 0,
+            held,
+            after_speech: false,
+            open,
+            ready,
+        }
     }
 
     /// Takes frames with their speech probabilities, and returns the windows that they complete.
     pub fn push(&mut self, samples: &[f32], probabilities: &[f32]) -> Vec<Window> {
         for (sound, &probability) in samples.as_chunks::<FRAME>().0.iter().zip(probabilities) {
-            let speech = probability >= if self.run > 0 { SPEECH_ENDS } else { SPEECH_STARTS };
+            let speech = probability
+                >= if self.run > 0 {
+                    SPEECH_ENDS
+                } else {
+                    SPEECH_STARTS
+                };
             self.run = if speech { self.run + 1 } else { 0 };
-            self.held.push_back((Frame { time: self.next_time, probability, speech }, *sound));
+            self.held.push_back((
+                Frame {
+                    time: self.next_time,
+                    probability,
+                    speech,
+                },
+                *sound,
+            ));
             self.next_time = self.next_time + Millis(FRAME_MILLIS);
             if self.run >= SHORTEST_SPEECH {
                 self.keep(self.held.len());
@@ -112,7 +143,8 @@ impl Packer {
                 self.after_speech = false;
             }
             if !self.after_speech {
-                self.held.drain(..self.held.len().saturating_sub(PADDING + self.run));
+                self.held
+                    .drain(..self.held.len().saturating_sub(PADDING + self.run));
             }
         }
         std::mem::take(&mut self.ready)

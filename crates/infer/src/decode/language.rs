@@ -26,7 +26,8 @@ impl Ballot {
         if speech_frames >= BRIEF && is_sure(probabilities) {
             return;
         }
-        let has_quorum = |tally: &Tally| tally.votes >= tally.all_windows.unwrap_or(QUORUM).min(QUORUM);
+        let has_quorum =
+            |tally: &Tally| tally.votes >= tally.all_windows.unwrap_or(QUORUM).min(QUORUM);
         let _ = self.0.subscribe().wait_for(has_quorum).await;
     }
 
@@ -45,11 +46,18 @@ impl Ballot {
     }
 
     pub fn close(&self, all_windows: usize) {
-        self.0.send_modify(|tally| tally.all_windows = Some(all_windows));
+        self.0
+            .send_modify(|tally| tally.all_windows = Some(all_windows));
     }
 
     pub fn leader(&self) -> Option<Token> {
-        likeliest(self.0.borrow().weights.iter().map(|(&language, &weight)| (language, weight)))
+        likeliest(
+            self.0
+                .borrow()
+                .weights
+                .iter()
+                .map(|(&language, &weight)| (language, weight)),
+        )
     }
 
     /// The window's language, given what the rest of the recording is in.
@@ -57,9 +65,12 @@ impl Ballot {
         let chance_of_a_switch = if speech_frames < BRIEF { 0.001 } else { 0.02 };
         let tally = self.0.borrow();
         let total = tally.weights.values().sum::<f32>().max(f32::MIN_POSITIVE);
-        let prior = |language| tally.weights.get(&language).unwrap_or(&0.0) / total + chance_of_a_switch;
+        let prior =
+            |language| tally.weights.get(&language).unwrap_or(&0.0) / total + chance_of_a_switch;
         likeliest(
-            probabilities.iter().map(|&(language, probability)| (language, probability * prior(language))),
+            probabilities
+                .iter()
+                .map(|&(language, probability)| (language, probability * prior(language))),
         )
     }
 
@@ -71,9 +82,13 @@ impl Ballot {
 }
 
 fn is_sure(probabilities: &[(Token, f32)]) -> bool {
-    probabilities.iter().any(|&(_, probability)| probability > 0.99)
+    probabilities
+        .iter()
+        .any(|&(_, probability)| probability > 0.99)
 }
 
 fn likeliest(scores: impl Iterator<Item = (Token, f32)>) -> Option<Token> {
-    scores.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(language, _)| language)
+    scores
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .map(|(language, _)| language)
 }

@@ -36,7 +36,9 @@ impl Decoder {
         let first = self.attempt(&window, self.language, 1, false).await;
         if self.language.is_none() {
             // A window that failed abstains, or the others could wait for it for ever.
-            let vote = first.as_ref().map_or(&[][..], |reply| &reply.language_probabilities);
+            let vote = first
+                .as_ref()
+                .map_or(&[][..], |reply| &reply.language_probabilities);
             self.ballot.cast(vote, window.speech_frames()).await;
         }
         self.settle(window, first?, 0).await
@@ -49,9 +51,19 @@ impl Decoder {
         beams: usize,
         urgent: bool,
     ) -> Result<Reply> {
-        let (window, bins) = (window.clone(), self.session.profile.model.vocabulary.mel_bins());
+        let (window, bins) = (
+            window.clone(),
+            self.session.profile.model.vocabulary.mel_bins(),
+        );
         let mel = compute(move || Ok(window.mel(bins))).await?;
-        self.session.decode(Request { mel, language, beams, urgent }).await
+        self.session
+            .decode(Request {
+                mel,
+                language,
+                beams,
+                urgent,
+            })
+            .await
     }
 
     fn settle(
@@ -69,7 +81,9 @@ impl Decoder {
                 if may_split && self.ballot.may_be_mixed(&reply.language_probabilities) {
                     return self.in_parts(&window, &[middle], depth).await;
                 }
-                let language = self.ballot.weigh(&reply.language_probabilities, window.speech_frames());
+                let language = self
+                    .ballot
+                    .weigh(&reply.language_probabilities, window.speech_frames());
                 if let Some(language) = language.filter(|&language| language != reply.language) {
                     reply = self.attempt(&window, Some(language), 1, true).await?;
                 }
@@ -88,12 +102,16 @@ impl Decoder {
             match verdict {
                 Verdict::Sound => {}
                 Verdict::NoSpeech => words.clear(),
-                Verdict::Loops if may_split => return self.in_parts(&window, &[middle], depth).await,
+                Verdict::Loops if may_split => {
+                    return self.in_parts(&window, &[middle], depth).await;
+                }
                 Verdict::Skips(gap) if may_split => {
                     return self.in_parts(&window, &[gap.start, gap.end], depth).await;
                 }
                 Verdict::Loops | Verdict::Skips(_) | Verdict::Unsure => {
-                    let careful = self.attempt(&window, Some(reply.language), CAREFUL_BEAMS, true).await?;
+                    let careful = self
+                        .attempt(&window, Some(reply.language), CAREFUL_BEAMS, true)
+                        .await?;
                     let careful_words = words::timed(&window, &careful.generated, vocabulary);
                     if matches!(
                         quality::judge(&window, &careful.generated, &careful_words),
@@ -109,11 +127,21 @@ impl Decoder {
     }
 
     /// Cuts the window in the pauses nearest these frames, and decodes each part on its own.
-    async fn in_parts(&self, window: &Window, near: &[usize], depth: usize) -> Result<Vec<TimedWord>> {
+    async fn in_parts(
+        &self,
+        window: &Window,
+        near: &[usize],
+        depth: usize,
+    ) -> Result<Vec<TimedWord>> {
         let (length, mut edges) = (window.frame_count(), vec![0]);
-        let reach = if near.len() == 1 { length / 4 } else { SHORTEST_PART };
+        let reach = if near.len() == 1 {
+            length / 4
+        } else {
+            SHORTEST_PART
+        };
         for &ideal in near {
-            let earliest = (edges[edges.len() - 1] + SHORTEST_PART).max(ideal.saturating_sub(reach));
+            let earliest =
+                (edges[edges.len() - 1] + SHORTEST_PART).max(ideal.saturating_sub(reach));
             let allowed = earliest..(ideal + reach).min(length - SHORTEST_PART);
             if allowed.contains(&ideal) {
                 edges.push(window.best_cut(allowed, ideal));
@@ -123,7 +151,9 @@ impl Decoder {
             edges.push(window.best_cut(length / 3..length * 2 / 3, length / 2));
         }
         edges.push(length);
-        let parts = edges.windows(2).map(|edge| Arc::new(window.part(edge[0]..edge[1])));
+        let parts = edges
+            .windows(2)
+            .map(|edge| Arc::new(window.part(edge[0]..edge[1])));
         let parts: Vec<Arc<Window>> = parts.filter(|part| part.speech_frames() > 0).collect();
         let decoded = parts.into_iter().map(|part| async move {
             let reply = self.attempt(&part, self.language, 1, true).await?;

@@ -29,7 +29,9 @@ pub fn judge(window: &Window, generated: &Generated, words: &[TimedWord]) -> Ver
     if generated.no_speech_probability > 0.6 && generated.mean_log_probability < -1.0 {
         Verdict::NoSpeech
     } else if generated.tokens.len() >= TOKEN_LIMIT
-        || words.iter().any(|word| word.decoding.compression_ratio > MOST_COMPRESSIBLE)
+        || words
+            .iter()
+            .any(|word| word.decoding.compression_ratio > MOST_COMPRESSIBLE)
     {
         Verdict::Loops
     } else if let Some(gap) = skipped(window, words) {
@@ -53,24 +55,44 @@ fn skipped(window: &Window, words: &[TimedWord]) -> Option<Range<usize>> {
     let head = 0..words.first().map_or(0, |word| word.frames.start);
     let tail = words.last().map_or(0, |word| word.frames.end)..window.frame_count();
     let excess = |frames: Range<usize>, allowed: usize| {
-        (window.speech_in(frames.clone()).count().saturating_sub(allowed), frames)
+        (
+            window
+                .speech_in(frames.clone())
+                .count()
+                .saturating_sub(allowed),
+            frames,
+        )
     };
-    let inside = words.iter().map(|word| excess(word.frames.clone(), LONGEST_WORD));
-    let all = inside.chain([excess(head, LONGEST_WORD / 2), excess(tail, LONGEST_WORD / 2)]);
-    all.filter(|(excess, _)| *excess > 0).max_by_key(|(excess, _)| *excess).map(|(_, frames)| frames)
+    let inside = words
+        .iter()
+        .map(|word| excess(word.frames.clone(), LONGEST_WORD));
+    let all = inside.chain([
+        excess(head, LONGEST_WORD / 2),
+        excess(tail, LONGEST_WORD / 2),
+    ]);
+    all.filter(|(excess, _)| *excess > 0)
+        .max_by_key(|(excess, _)| *excess)
+        .map(|(_, frames)| frames)
 }
 
 /// Removes repeats of a phrase that take less time than saying it would. Real repeats stay.
 pub fn drop_echoes(words: &mut Vec<TimedWord>) {
     const LONGEST_PHRASE: usize = 24;
     const FASTEST_FRAMES_PER_WORD: usize = 3;
-    let letters = |word: &TimedWord| word.text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let letters = |word: &TimedWord| {
+        word.text
+            .to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric(), "")
+    };
     let mut kept: Vec<(String, TimedWord)> = Vec::new();
     for word in words.drain(..) {
         kept.push((letters(&word), word));
         let echo = (1..=LONGEST_PHRASE.min(kept.len() / 2)).find(|&length| {
             let (said, again) = kept[kept.len() - 2 * length..].split_at(length);
-            let rushed = again.iter().filter(|(_, word)| word.frames.len() < FASTEST_FRAMES_PER_WORD).count();
+            let rushed = again
+                .iter()
+                .filter(|(_, word)| word.frames.len() < FASTEST_FRAMES_PER_WORD)
+                .count();
             rushed * 3 >= length * 2 && said.iter().zip(again).all(|(one, other)| one.0 == other.0)
         });
         kept.truncate(kept.len() - echo.unwrap_or(0));

@@ -14,13 +14,19 @@ pub fn segments(words: &[TimedWord], keep_words: bool) -> Vec<Segment> {
     let mut first = 0;
     for (index, word) in words.iter().enumerate() {
         let start = words[first].start;
-        let bare = word.text.trim().trim_end_matches(['"', '\'', '”', '»', ')', '」']);
+        let bare = word
+            .text
+            .trim()
+            .trim_end_matches(['"', '\'', '”', '»', ')', '」']);
         let goes_on = words.get(index + 1).is_some_and(|next| {
             let ends_sentence = bare.ends_with(text::is_full_stop)
                 && !is_abbreviation(bare)
                 && word.end - start >= Millis(500);
             let ends_clause = bare.ends_with(text::is_break) && word.end - start >= LONG;
-            !ends_sentence && !ends_clause && next.start - word.end < PAUSE && next.end - start <= TOO_LONG
+            !ends_sentence
+                && !ends_clause
+                && next.start - word.end < PAUSE
+                && next.end - start <= TOO_LONG
         });
         if !goes_on {
             let members = &words[first..=index];
@@ -31,9 +37,18 @@ pub fn segments(words: &[TimedWord], keep_words: bool) -> Vec<Segment> {
                 end: word.end,
                 word: text::one_line(&word.text),
             };
-            segment.words.extend(members.iter().filter(|_| keep_words).map(stored));
-            let tokens = members.iter().flat_map(|word| &word.decoding.tokens).copied().collect();
-            segment.decoding = Some(Box::new(Decoding { tokens, ..word.decoding.clone() }));
+            segment
+                .words
+                .extend(members.iter().filter(|_| keep_words).map(stored));
+            let tokens = members
+                .iter()
+                .flat_map(|word| &word.decoding.tokens)
+                .copied()
+                .collect();
+            segment.decoding = Some(Box::new(Decoding {
+                tokens,
+                ..word.decoding.clone()
+            }));
             segments.push(segment);
             first = index + 1;
         }

@@ -23,10 +23,19 @@ pub struct TimedWord {
 }
 
 pub fn timed(window: &Window, generated: &Generated, vocabulary: &Vocabulary) -> Vec<TimedWord> {
-    let pieces: Vec<Vec<u8>> = generated.tokens.iter().map(|&token| vocabulary.bytes(token)).collect();
+    let pieces: Vec<Vec<u8>> = generated
+        .tokens
+        .iter()
+        .map(|&token| vocabulary.bytes(token))
+        .collect();
     let last_frame = window.frame_count() - 1;
     let frame = |token: usize| {
-        let step = generated.steps.get(token).or(generated.steps.last()).copied().unwrap_or(0);
+        let step = generated
+            .steps
+            .get(token)
+            .or(generated.steps.last())
+            .copied()
+            .unwrap_or(0);
         (step * STEP_MILLIS / FRAME_MILLIS as usize).min(last_frame)
     };
     let scores = Decoding {
@@ -42,12 +51,25 @@ pub fn timed(window: &Window, generated: &Generated, vocabulary: &Vocabulary) ->
             .clone()
             .rfind(|&token| !is_punctuation(&pieces[token]))
             .map_or(tokens.end, |last| last + 1);
-        let spoken = main_burst(window, frame(tokens.start)..frame(sounded).max(frame(tokens.start) + 1));
-        let start =
-            window.time_of(spoken.start).max(words.last().map_or(Millis::ZERO, |previous| previous.end));
+        let spoken = main_burst(
+            window,
+            frame(tokens.start)..frame(sounded).max(frame(tokens.start) + 1),
+        );
+        let start = window
+            .time_of(spoken.start)
+            .max(words.last().map_or(Millis::ZERO, |previous| previous.end));
         let end = (window.time_of(spoken.end - 1) + Millis(FRAME_MILLIS)).max(start);
-        let decoding = Decoding { tokens: generated.tokens[tokens.clone()].to_vec(), ..scores.clone() };
-        words.push(TimedWord { text, start, end, frames: frame(tokens.start)..frame(tokens.end), decoding });
+        let decoding = Decoding {
+            tokens: generated.tokens[tokens.clone()].to_vec(),
+            ..scores.clone()
+        };
+        words.push(TimedWord {
+            text,
+            start,
+            end,
+            frames: frame(tokens.start)..frame(tokens.end),
+            decoding,
+        });
     }
     words
 }
@@ -63,7 +85,11 @@ fn main_burst(window: &Window, frames: Range<usize>) -> Range<usize> {
     let before = window.speech_in(0..frames.start).next_back();
     let after = window.speech_in(frames.end..window.frame_count()).next();
     let distance = |frame: &usize| frame.abs_diff(frames.start).min(frame.abs_diff(frames.end));
-    let nearest = after.into_iter().chain(before).min_by_key(distance).unwrap_or(frames.start);
+    let nearest = after
+        .into_iter()
+        .chain(before)
+        .min_by_key(distance)
+        .unwrap_or(frames.start);
     nearest..nearest + 1
 }
 
@@ -85,9 +111,11 @@ fn group(pieces: &[Vec<u8>]) -> Vec<(String, Range<usize>)> {
         }
         let piece: String = bytes.utf8_chunks().map(|chunk| chunk.valid()).collect();
         let continues = |(word, _): &&mut (String, Range<usize>)| {
-            let unspaced = word.ends_with(text::is_unspaced) || piece.starts_with(text::is_unspaced);
+            let unspaced =
+                word.ends_with(text::is_unspaced) || piece.starts_with(text::is_unspaced);
             word.trim().is_empty()
-                || !(piece.starts_with(' ') || (unspaced && piece.starts_with(char::is_alphanumeric)))
+                || !(piece.starts_with(' ')
+                    || (unspaced && piece.starts_with(char::is_alphanumeric)))
         };
         match words.last_mut().filter(continues) {
             Some((word, tokens)) => {

@@ -25,7 +25,10 @@ impl Hub {
             builder.redirect(redirects).build().map_err(Error::internal)
         };
         Ok(Self {
-            base: format!("{}/{repository}/resolve/main", endpoint.trim_end_matches('/')),
+            base: format!(
+                "{}/{repository}/resolve/main",
+                endpoint.trim_end_matches('/')
+            ),
             following: client(redirect::Policy::default())?,
             direct: client(redirect::Policy::none())?,
         })
@@ -45,12 +48,19 @@ impl Hub {
         let url: Url = format!("{}/{name}", self.base)
             .parse()
             .map_err(|_| error!(InvalidArgument, "HF_ENDPOINT is not an address."))?;
-        let head = self.direct.head(url.clone()).send().await.map_err(unreachable_hub)?;
+        let head = self
+            .direct
+            .head(url.clone())
+            .send()
+            .await
+            .map_err(unreachable_hub)?;
         if head.status() == StatusCode::NOT_FOUND {
             return Ok(None);
         }
         let head = head.error_for_status().map_err(unreachable_hub)?;
-        let etag = ["x-linked-etag", "etag"].iter().find_map(|name| head.headers().get(*name)?.to_str().ok());
+        let etag = ["x-linked-etag", "etag"]
+            .iter()
+            .find_map(|name| head.headers().get(*name)?.to_str().ok());
         let etag = etag.unwrap_or_default().trim_matches('"').to_owned();
         // Named by version, so that the bytes of two versions are never joined.
         let part = folder.join(format!("{}.part", digest(format!("{name} {etag}"))));
@@ -69,12 +79,24 @@ impl Hub {
         Ok(Some(file))
     }
 
-    async fn append_rest(&self, url: &Url, part: &Path, report: &(dyn Fn(u64, u64) + Sync)) -> Result<()> {
-        let mut file = tokio::fs::File::options().create(true).append(true).open(part).await?;
+    async fn append_rest(
+        &self,
+        url: &Url,
+        part: &Path,
+        report: &(dyn Fn(u64, u64) + Sync),
+    ) -> Result<()> {
+        let mut file = tokio::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(part)
+            .await?;
         let mut held = file.metadata().await?.len();
         let request = self.following.get(url.clone());
-        let request =
-            if held > 0 { request.header(header::RANGE, format!("bytes={held}-")) } else { request };
+        let request = if held > 0 {
+            request.header(header::RANGE, format!("bytes={held}-"))
+        } else {
+            request
+        };
         let response = request.send().await.map_err(unreachable_hub)?;
         if response.status() == StatusCode::RANGE_NOT_SATISFIABLE {
             return Ok(());
@@ -101,10 +123,16 @@ fn verify(part: &Path, etag: &str, name: &str) -> Result<()> {
         return Ok(());
     }
     let mut hasher = Sha256::new();
-    std::io::copy(&mut std::io::BufReader::with_capacity(1 << 20, std::fs::File::open(part)?), &mut hasher)?;
+    std::io::copy(
+        &mut std::io::BufReader::with_capacity(1 << 20, std::fs::File::open(part)?),
+        &mut hasher,
+    )?;
     if hex::encode(hasher.finalize()) != etag {
         std::fs::remove_file(part)?;
-        fail!(DownloadFailed, "{name} arrived damaged: its checksum is wrong. Run the install again.");
+        fail!(
+            DownloadFailed,
+            "{name} arrived damaged: its checksum is wrong. Run the install again."
+        );
     }
     Ok(())
 }

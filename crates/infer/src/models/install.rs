@@ -16,11 +16,17 @@ pub enum Progress {
 pub type Report<'a> = &'a (dyn Fn(Progress) + Sync);
 
 /// Returns whether there was anything to do.
-pub async fn install(name: &ModelName, models: &Path, endpoint: &str, report: Report<'_>) -> Result<bool> {
+pub async fn install(
+    name: &ModelName,
+    models: &Path,
+    endpoint: &str,
+    report: Report<'_>,
+) -> Result<bool> {
     if name.is_installed(models) {
         return Ok(false);
     }
-    let Some(staging) = Staging::begin(&name.folder(models), endpoint, &name.repository()).await? else {
+    let Some(staging) = Staging::begin(&name.folder(models), endpoint, &name.repository()).await?
+    else {
         return Ok(false);
     };
     for file in ["config.json", "generation_config.json", "tokenizer.json"] {
@@ -34,11 +40,17 @@ pub async fn install(name: &ModelName, models: &Path, endpoint: &str, report: Re
             struct Index {
                 weight_map: BTreeMap<String, String>,
             }
-            let index =
-                tokio::fs::read(staging.require("model.safetensors.index.json", report).await?).await?;
+            let index = tokio::fs::read(
+                staging
+                    .require("model.safetensors.index.json", report)
+                    .await?,
+            )
+            .await?;
             let mut shards = Vec::new();
-            for shard in
-                serde_json::from_slice::<Index>(&index)?.weight_map.into_values().collect::<BTreeSet<_>>()
+            for shard in serde_json::from_slice::<Index>(&index)?
+                .weight_map
+                .into_values()
+                .collect::<BTreeSet<_>>()
             {
                 shards.push(staging.require(&shard, report).await?);
             }
@@ -46,7 +58,9 @@ pub async fn install(name: &ModelName, models: &Path, endpoint: &str, report: Re
         }
     };
     report(Progress::Converting);
-    staging.finish(move |downloads, model| convert(downloads, &weights, model)).await?;
+    staging
+        .finish(move |downloads, model| convert(downloads, &weights, model))
+        .await?;
     Ok(true)
 }
 
@@ -62,7 +76,10 @@ impl Staging {
     /// Waits for any other installer. `None` if that one did the job.
     pub async fn begin(target: &Path, endpoint: &str, repository: &str) -> Result<Option<Self>> {
         let hidden = |suffix| {
-            target.with_file_name(format!(".{}.{suffix}", target.file_name().unwrap_or_default().display()))
+            target.with_file_name(format!(
+                ".{}.{suffix}",
+                target.file_name().unwrap_or_default().display()
+            ))
         };
         let (downloads, lock_file) = (hidden("download"), hidden("lock"));
         tokio::fs::create_dir_all(target.parent().unwrap_or(target)).await?;
@@ -70,7 +87,10 @@ impl Staging {
         while let Err(std::fs::TryLockError::WouldBlock) = lock.try_lock() {
             tokio::time::sleep(std::time::Duration::from_millis(200)).await;
         }
-        if target.read_dir().is_ok_and(|mut files| files.next().is_some()) {
+        if target
+            .read_dir()
+            .is_ok_and(|mut files| files.next().is_some())
+        {
             return Ok(None);
         }
         tokio::fs::create_dir_all(&downloads).await?;
@@ -84,7 +104,9 @@ impl Staging {
 
     async fn fetch(&self, name: &str, report: Report<'_>) -> Result<Option<PathBuf>> {
         self.hub
-            .fetch(name, &self.downloads, &|bytes, total| report(Progress::Downloading { bytes, total }))
+            .fetch(name, &self.downloads, &|bytes, total| {
+                report(Progress::Downloading { bytes, total })
+            })
             .await
     }
 
@@ -99,7 +121,10 @@ impl Staging {
     }
 
     /// `build` fills the model's folder from the downloads.
-    pub async fn finish(self, build: impl FnOnce(&Path, &Path) -> Result<()> + Send + 'static) -> Result<()> {
+    pub async fn finish(
+        self,
+        build: impl FnOnce(&Path, &Path) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
         let finish = move || {
             let model = self.downloads.join("model");
             std::fs::create_dir_all(&model)?;
@@ -112,6 +137,8 @@ impl Staging {
             drop(self);
             Ok(())
         };
-        tokio::task::spawn_blocking(finish).await.map_err(Error::internal)?
+        tokio::task::spawn_blocking(finish)
+            .await
+            .map_err(Error::internal)?
     }
 }

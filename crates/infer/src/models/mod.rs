@@ -37,7 +37,9 @@ pub struct ModelName(String);
 impl ModelName {
     /// What a caller may ask for: never a path.
     pub fn listed(name: &str) -> Result<Self> {
-        let found = WHISPER_MODELS.iter().find(|known| known.eq_ignore_ascii_case(name.trim()));
+        let found = WHISPER_MODELS
+            .iter()
+            .find(|known| known.eq_ignore_ascii_case(name.trim()));
         found.map(|&known| Self(known.to_owned())).ok_or_else(|| {
             error!(
                 InvalidArgument,
@@ -52,7 +54,10 @@ impl ModelName {
     pub fn listed_or_folder(name: &str) -> Result<Self> {
         Self::listed(name).or_else(|unlisted| match Path::new(name).canonicalize() {
             Ok(folder) if folder.join(WEIGHTS).is_file() => Ok(Self(folder.display().to_string())),
-            _ => fail!(InvalidArgument, "{unlisted} Or give a CTranslate2 folder that holds {WEIGHTS}."),
+            _ => fail!(
+                InvalidArgument,
+                "{unlisted} Or give a CTranslate2 folder that holds {WEIGHTS}."
+            ),
         })
     }
 
@@ -109,6 +114,11 @@ impl ModelFiles {
             )
         };
         let vocabulary = Vocabulary::load(&folder).map_err(damaged)?;
-        Ok(Self { name: name.clone(), folder, weight_bytes: weights.len(), vocabulary: vocabulary.into() })
+        Ok(Self {
+            name: name.clone(),
+            folder,
+            weight_bytes: weights.len(),
+            vocabulary: vocabulary.into(),
+        })
     }
 }

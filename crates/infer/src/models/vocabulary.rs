@@ -29,9 +29,10 @@ impl Vocabulary {
         // CTranslate2 has written both forms.
         let names: Vec<String> = match std::fs::read(folder.join("vocabulary.json")) {
             Ok(json) => serde_json::from_slice(&json)?,
-            Err(_) => {
-                std::fs::read_to_string(folder.join("vocabulary.txt"))?.lines().map(str::to_owned).collect()
-            }
+            Err(_) => std::fs::read_to_string(folder.join("vocabulary.txt"))?
+                .lines()
+                .map(str::to_owned)
+                .collect(),
         };
         let find = |name: &str| {
             names
@@ -55,7 +56,11 @@ impl Vocabulary {
     }
 
     pub fn mel_bins(&self) -> usize {
-        if self.names.len() >= LARGE_V3_TOKENS { 128 } else { 80 }
+        if self.names.len() >= LARGE_V3_TOKENS {
+            128
+        } else {
+            80
+        }
     }
 
     pub fn languages(&self) -> std::ops::Range<Token> {
@@ -88,14 +93,20 @@ impl Vocabulary {
                 "Whisper does not know the language {tag}. Use a code such as en, de or zh, or auto."
             )
         };
-        self.languages().find(|&token| self.language_code(token) == code).ok_or_else(unknown)
+        self.languages()
+            .find(|&token| self.language_code(token) == code)
+            .ok_or_else(unknown)
     }
 
     /// What goes before the prompt, to make the model expect these words.
     pub fn hint(&self, words: &str) -> Result<Vec<Token>> {
         let tokenizer = self.tokenizer.get_or_init(|| {
-            Tokenizer::from_file(&self.tokenizer_file)
-                .map_err(|_| error!(InvalidArgument, "hotwords need a tokenizer.json in the model's folder."))
+            Tokenizer::from_file(&self.tokenizer_file).map_err(|_| {
+                error!(
+                    InvalidArgument,
+                    "hotwords need a tokenizer.json in the model's folder."
+                )
+            })
         });
         let encoding = tokenizer
             .as_ref()
@@ -103,15 +114,25 @@ impl Vocabulary {
             .encode(format!(" {words}"), false)
             .map_err(Error::internal)?;
         // A caller's `<|endoftext|>` must not steer the decoder.
-        let text = encoding.get_ids().iter().map(|&id| id as Token).filter(|&token| token < self.end_of_text);
-        Ok([self.translate + 3].into_iter().chain(text.take(MAX_HINT_TOKENS)).collect())
+        let text = encoding
+            .get_ids()
+            .iter()
+            .map(|&id| id as Token)
+            .filter(|&token| token < self.end_of_text);
+        Ok([self.translate + 3]
+            .into_iter()
+            .chain(text.take(MAX_HINT_TOKENS))
+            .collect())
     }
 
     /// Asks for text without timestamp tokens: times come from the attention instead.
     pub fn prompt(&self, hint: &[Token], language: Token, task: Task) -> Vec<Token> {
         let mut prompt = [hint, &[self.start]].concat();
         if self.multilingual {
-            prompt.extend([language, self.translate + usize::from(task == Task::Transcribe)]);
+            prompt.extend([
+                language,
+                self.translate + usize::from(task == Task::Transcribe),
+            ]);
         }
         prompt.push(self.translate + 5);
         prompt

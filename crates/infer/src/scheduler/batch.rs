@@ -7,7 +7,12 @@ use video_mcp_core::Result;
 
 pub fn run(model: &dyn Model, batch: &[Item]) -> Result<Vec<Reply>> {
     let vocabulary = &batch[0].profile.model.vocabulary;
-    let mut encoded = model.encode(&batch.iter().map(|item| &item.request.mel).collect::<Vec<_>>())?;
+    let mut encoded = model.encode(
+        &batch
+            .iter()
+            .map(|item| &item.request.mel)
+            .collect::<Vec<_>>(),
+    )?;
     let mut probabilities = if batch.iter().any(|item| item.request.language.is_none()) {
         encoded.languages()?
     } else {
@@ -19,8 +24,15 @@ pub fn run(model: &dyn Model, batch: &[Item]) -> Result<Vec<Reply>> {
         if item.request.language.is_some() {
             probabilities.clear();
         }
-        let likeliest = probabilities.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map(|&(token, _)| token);
-        let language = item.request.language.or(likeliest).unwrap_or(vocabulary.english());
+        let likeliest = probabilities
+            .iter()
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|&(token, _)| token);
+        let language = item
+            .request
+            .language
+            .or(likeliest)
+            .unwrap_or(vocabulary.english());
         prompts.push(vocabulary.prompt(&item.profile.hint, language, item.profile.task));
         languages.push(language);
     }

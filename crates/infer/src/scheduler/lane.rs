@@ -43,7 +43,13 @@ enum Step {
 }
 
 pub fn run(shared: &Shared, index: usize) {
-    let mut lane = Lane { shared, index, loaded: Vec::new(), warmed: false, rested: true };
+    let mut lane = Lane {
+        shared,
+        index,
+        loaded: Vec::new(),
+        warmed: false,
+        rested: true,
+    };
     loop {
         let mut queues = shared.queues.lock();
         if queues.closed {
@@ -66,13 +72,17 @@ pub fn run(shared: &Shared, index: usize) {
 
 impl Lane<'_> {
     fn slot(&self, files: &Arc<ModelFiles>) -> Option<usize> {
-        self.loaded.iter().position(|loaded| Arc::ptr_eq(&loaded.files, files))
+        self.loaded
+            .iter()
+            .position(|loaded| Arc::ptr_eq(&loaded.files, files))
     }
 
     fn choose(&mut self, queues: &mut Queues) -> Option<Step> {
         let now = Instant::now();
         let holds_turn = |loaded: &Loaded| {
-            let ready = queues.next_model(|files| Arc::ptr_eq(files, &loaded.files)).is_some();
+            let ready = queues
+                .next_model(|files| Arc::ptr_eq(files, &loaded.files))
+                .is_some();
             now < loaded.turn_ends
                 && (ready || (queues.is_wanted(&loaded.files) && now < loaded.last_used + GRACE))
         };
@@ -86,9 +96,14 @@ impl Lane<'_> {
             return self.loaded.is_empty().then_some(Step::Load(resident));
         };
         Some(match self.slot(&files) {
-            Some(slot) => {
-                Step::Run(slot, queues.take(&files, self.loaded[slot].capacity, self.shared.backend.lanes()))
-            }
+            Some(slot) => Step::Run(
+                slot,
+                queues.take(
+                    &files,
+                    self.loaded[slot].capacity,
+                    self.shared.backend.lanes(),
+                ),
+            ),
             None => Step::Load(files),
         })
     }
@@ -106,10 +121,19 @@ impl Lane<'_> {
                 self.shared.batch_size.store(model.batch_size(), Relaxed);
                 let (capacity, last_used) = (model.batch_size(), Instant::now());
                 let turn_ends = last_used + SHORTEST_TURN.max(started.elapsed() * 5);
-                self.loaded.push(Loaded { files, model, capacity, good_batches: 0, turn_ends, last_used });
+                self.loaded.push(Loaded {
+                    files,
+                    model,
+                    capacity,
+                    good_batches: 0,
+                    turn_ends,
+                    last_used,
+                });
                 self.rested = false;
             }
-            Err(cause) if cause.code == Code::OutOfMemory && !self.loaded.is_empty() => self.unload(|_| true),
+            Err(cause) if cause.code == Code::OutOfMemory && !self.loaded.is_empty() => {
+                self.unload(|_| true)
+            }
             Err(cause) => {
                 tracing::error!(model = %files.name, "{cause}");
                 for item in self.shared.queues.lock().take(&files, usize::MAX, 1) {
@@ -143,8 +167,12 @@ impl Lane<'_> {
             }
             Err(cause) if cause.code == Code::OutOfMemory && (items.len() > 1 || !alone) => {
                 if items.len() > 1 {
-                    (loaded.capacity, loaded.good_batches) = (items.len() * items[0].request.beams / 2, 0);
-                    tracing::warn!(batch = loaded.capacity, "out of memory: going on with a smaller batch");
+                    (loaded.capacity, loaded.good_batches) =
+                        (items.len() * items[0].request.beams / 2, 0);
+                    tracing::warn!(
+                        batch = loaded.capacity,
+                        "out of memory: going on with a smaller batch"
+                    );
                 } else {
                     self.unload(|other| !Arc::ptr_eq(&other.files, &items[0].profile.model));
                 }
@@ -161,10 +189,22 @@ impl Lane<'_> {
     fn tidy(&mut self, resident: Option<Arc<ModelFiles>>) {
         let idle_unload = self.shared.idle_unload.unwrap_or(Duration::MAX);
         self.unload(|loaded| {
-            let is_resident = resident.as_ref().is_some_and(|resident| Arc::ptr_eq(resident, &loaded.files));
-            loaded.last_used.elapsed() > if is_resident { idle_unload } else { idle_unload.min(GUEST_STAY) }
+            let is_resident = resident
+                .as_ref()
+                .is_some_and(|resident| Arc::ptr_eq(resident, &loaded.files));
+            loaded.last_used.elapsed()
+                > if is_resident {
+                    idle_unload
+                } else {
+                    idle_unload.min(GUEST_STAY)
+                }
         });
-        if !self.rested && self.loaded.iter().all(|loaded| loaded.last_used.elapsed() > 5 * GRACE) {
+        if !self.rested
+            && self
+                .loaded
+                .iter()
+                .all(|loaded| loaded.last_used.elapsed() > 5 * GRACE)
+        {
             self.shared.backend.rest();
             self.rested = true;
         }
@@ -175,13 +215,20 @@ impl Lane<'_> {
         self.loaded.retain(|loaded| !goes(loaded));
         if self.loaded.len() < before {
             self.shared.backend.rest();
-            self.shared.counters.resident.fetch_sub(before - self.loaded.len(), Relaxed);
+            self.shared
+                .counters
+                .resident
+                .fetch_sub(before - self.loaded.len(), Relaxed);
         }
     }
 }
 
 /// A panic must not take the lane with it.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(error!(InferenceFailed, "The model failed unexpectedly. Try again.")))
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(error!(
+            InferenceFailed,
+            "The model failed unexpectedly. Try again."
+        ))
+    })
 }

@@ -105,7 +105,10 @@ impl Scheduler {
     pub fn session(&self, profile: Profile) -> Session {
         let profile = Arc::new(profile);
         self.shared.queues.lock().open(profile.clone());
-        Session { shared: self.shared.clone(), profile }
+        Session {
+            shared: self.shared.clone(),
+            profile,
+        }
     }
 }
 
@@ -126,15 +129,26 @@ pub struct Session {
 impl Session {
     pub async fn decode(&self, request: Request) -> Result<Reply> {
         let (reply, replied) = oneshot::channel();
-        self.shared.queues.lock().push(Item { profile: self.profile.clone(), request, reply });
+        self.shared.queues.lock().push(Item {
+            profile: self.profile.clone(),
+            request,
+            reply,
+        });
         self.shared.changed.notify_all();
-        replied.await.map_err(|_| error!(InferenceFailed, "The model stopped unexpectedly. Try again."))?
+        replied.await.map_err(|_| {
+            error!(
+                InferenceFailed,
+                "The model stopped unexpectedly. Try again."
+            )
+        })?
     }
 
     /// How many windows this job should have under way, so that a full batch is always ready.
     pub fn appetite(&self) -> usize {
         let wanted = self.shared.batch_size.load(Relaxed) * (self.shared.backend.lanes() + 1);
-        wanted.div_ceil(self.shared.queues.lock().peers(&self.profile)).max(4)
+        wanted
+            .div_ceil(self.shared.queues.lock().peers(&self.profile))
+            .max(4)
     }
 }
 

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 /// The step at which each position's token begins.
 pub fn steps(positions: &[Arc<Position>]) -> Vec<usize> {
-    let Some(length) = positions[0].attention.first().map(Vec::len) else { return Vec::new() };
+    let Some(length) = positions[0].attention.first().map(Vec::len) else {
+        return Vec::new();
+    };
     let mut affinity = vec![0.0; positions.len() * length];
     for head in 0..positions[0].attention.len() {
         add(&mut affinity, &standardised(positions, head, length));
@@ -22,7 +24,8 @@ fn standardised(positions: &[Arc<Position>], head: usize, length: usize) -> Vec<
         let share = 1.0 / reduce(row, f32::MIN_POSITIVE, |weight| weight, |a, b| a + b);
         weights.extend(row.iter().map(|weight| weight * share));
     }
-    let (mut means, mut squares, count) = (vec![0.0; length], vec![0.0; length], positions.len() as f32);
+    let (mut means, mut squares, count) =
+        (vec![0.0; length], vec![0.0; length], positions.len() as f32);
     for row in weights.chunks(length) {
         for ((mean, square), weight) in means.iter_mut().zip(&mut squares).zip(row) {
             (*mean, *square) = (*mean + weight / count, *square + weight * weight / count);
@@ -46,7 +49,9 @@ fn best_path(affinity: &[f32], length: usize) -> Vec<usize> {
     let mut totals = affinity.to_vec();
     let before = |totals: &[f32], token: usize, step: usize| {
         let total = |token: Option<usize>, step: Option<usize>| {
-            token.zip(step).map_or(f32::MIN, |(token, step)| totals[token * length + step])
+            token
+                .zip(step)
+                .map_or(f32::MIN, |(token, step)| totals[token * length + step])
         };
         let (earlier_token, earlier_step) = (token.checked_sub(1), step.checked_sub(1));
         [
@@ -56,7 +61,10 @@ fn best_path(affinity: &[f32], length: usize) -> Vec<usize> {
         ]
     };
     let tokens = affinity.len() / length;
-    for (token, step) in (0..tokens).flat_map(|token| (0..length).map(move |step| (token, step))).skip(1) {
+    for (token, step) in (0..tokens)
+        .flat_map(|token| (0..length).map(move |step| (token, step)))
+        .skip(1)
+    {
         let [both, by_token, by_step] = before(&totals, token, step);
         totals[token * length + step] += both.max(by_token).max(by_step);
     }
@@ -65,8 +73,10 @@ fn best_path(affinity: &[f32], length: usize) -> Vec<usize> {
         starts[token] = step;
         let [both, by_token, by_step] = before(&totals, token, step);
         let stays = by_step > both.max(by_token);
-        (token, step) =
-            (token - usize::from(!stays), step - usize::from(step > 0 && (stays || both >= by_token)));
+        (token, step) = (
+            token - usize::from(!stays),
+            step - usize::from(step > 0 && (stays || both >= by_token)),
+        );
     }
     starts
 }

@@ -18,11 +18,15 @@ type Halves = [[i32; STEPS]; 2];
 pub fn multiply(lines: &[i8], precision: Precision, panel: &[Quads], sums: &mut Sums) {
     let (depth, digits) = (panel.len() * 4, precision as usize);
     let mut rows = [[[0; STEPS]; 2]; ROWS];
-    for (lines, sums) in lines.chunks(ROWS * digits * depth).zip(sums.chunks_mut(ROWS * digits)) {
+    for (lines, sums) in lines
+        .chunks(ROWS * digits * depth)
+        .zip(sums.chunks_mut(ROWS * digits))
+    {
         sums.fill([0; PANEL]);
         for (part, quads) in panel.chunks(STEPS).enumerate() {
             for (row, lines) in rows.iter_mut().zip(lines.chunks(digits * depth)) {
-                let digit = |index: usize| &lines[index * depth + part * STEPS * 4..][..quads.len() * 4];
+                let digit =
+                    |index: usize| &lines[index * depth + part * STEPS * 4..][..quads.len() * 4];
                 widen((digits == 2).then(|| digit(0)), digit(digits - 1), row);
             }
             match lines.len() / digits / depth {
@@ -37,7 +41,11 @@ pub fn multiply(lines: &[i8], precision: Precision, panel: &[Quads], sums: &mut 
 #[target_feature(enable = "avx2")]
 #[inline]
 fn widen(high: Option<&[i8]>, low: &[i8], [evens, odds]: &mut Halves) {
-    let places = evens.as_chunks_mut::<LANES>().0.iter_mut().zip(odds.as_chunks_mut::<LANES>().0);
+    let places = evens
+        .as_chunks_mut::<LANES>()
+        .0
+        .iter_mut()
+        .zip(odds.as_chunks_mut::<LANES>().0);
     for (index, (low, (even, odd))) in low.as_chunks::<32>().0.iter().zip(places).enumerate() {
         let low: __m256i = bytemuck::cast(*low);
         let high = bytemuck::cast(high.map_or([0; 32], |high| high.as_chunks::<32>().0[index]));
@@ -45,7 +53,10 @@ fn widen(high: Option<&[i8]>, low: &[i8], [evens, odds]: &mut Halves) {
             let high = _mm256_and_si256(high, _mm256_set1_epi16(-256));
             bytemuck::cast(_mm256_add_epi16(high, _mm256_srai_epi16::<8>(low)))
         };
-        (*even, *odd) = (join(_mm256_slli_epi16::<8>(high), _mm256_slli_epi16::<8>(low)), join(high, low));
+        (*even, *odd) = (
+            join(_mm256_slli_epi16::<8>(high), _mm256_slli_epi16::<8>(low)),
+            join(high, low),
+        );
     }
 }
 
@@ -60,13 +71,17 @@ fn add_products<const COUNT: usize>(
     for block in 0..PANEL / (2 * LANES) {
         let mut totals = [[_mm256_setzero_si256(); 2]; COUNT];
         for (step, quads) in (0..STEPS).zip(quads) {
-            let columns: [__m256i; 2] = bytemuck::cast(quads.0.as_chunks::<{ 2 * LANES }>().0[block]);
+            let columns: [__m256i; 2] =
+                bytemuck::cast(quads.0.as_chunks::<{ 2 * LANES }>().0[block]);
             let halves = [
                 [
                     _mm256_and_si256(columns[0], _mm256_set1_epi16(255)),
                     _mm256_and_si256(columns[1], _mm256_set1_epi16(255)),
                 ],
-                [_mm256_srli_epi16::<8>(columns[0]), _mm256_srli_epi16::<8>(columns[1])],
+                [
+                    _mm256_srli_epi16::<8>(columns[0]),
+                    _mm256_srli_epi16::<8>(columns[1]),
+                ],
             ];
             for (half, columns) in halves.into_iter().enumerate() {
                 for (totals, row) in totals.iter_mut().zip(rows) {

@@ -33,7 +33,11 @@ pub struct Sequence {
 
 impl Sequence {
     pub fn new(window: usize, next: Token) -> Self {
-        Self { window, next, past: Vec::new() }
+        Self {
+            window,
+            next,
+            past: Vec::new(),
+        }
     }
 }
 
@@ -43,18 +47,24 @@ impl Network {
         let width = self.width;
         let embed = |sequence: &Sequence| {
             let position = &self.decoder_positions[sequence.past.len() * width..][..width];
-            self.embeddings.column(sequence.next).zip(position).map(|(token, position)| token + position)
+            self.embeddings
+                .column(sequence.next)
+                .zip(position)
+                .map(|(token, position)| token + position)
         };
         let mut states: Vec<f32> = sequences.iter().flat_map(embed).collect();
-        let new =
-            |_| Position { cache: Vec::with_capacity(self.decoder.len() * 2 * width), attention: Vec::new() };
+        let new = |_| Position {
+            cache: Vec::with_capacity(self.decoder.len() * 2 * width),
+            attention: Vec::new(),
+        };
         let mut positions: Vec<Position> = sequences.iter().map(new).collect();
         // A step is bound by reading the weights, so the finer rows cost little.
         let product = |weights: &Packed, rows: &[f32]| {
             weights.multiply_spread(&Rows::new(rows, width, Precision::Fine))
         };
-        let project =
-            |norm: &LayerNorm, weights: &Packed, states: &[f32]| product(weights, &norm.apply(states));
+        let project = |norm: &LayerNorm, weights: &Packed, states: &[f32]| {
+            product(weights, &norm.apply(states))
+        };
         for (depth, (layer, across)) in self.decoder.iter().enumerate() {
             let mixed = project(&layer.own.norm, &layer.own.input, &states);
             let mut attended = vec![0.0; states.len()];
@@ -75,7 +85,8 @@ impl Network {
             add(&mut states, &product(&layer.own.output, &attended));
 
             let queries = project(&across.block.norm, &across.block.input, &states);
-            let attended = self.attend_to_sound(depth, &queries, (memories, sequences), &mut positions);
+            let attended =
+                self.attend_to_sound(depth, &queries, (memories, sequences), &mut positions);
             add(&mut states, &product(&across.block.output, &attended));
             layer.feed_forward(&mut states, Precision::Fine, Packed::multiply_spread);
         }
@@ -111,18 +122,27 @@ impl Network {
             first += beams.len();
         }
         let results = tasks.par_iter().map(|(memory, head, rows)| {
-            let own = rows.clone().map(|row| &queries[row * self.width + head * HEAD..][..HEAD]);
+            let own = rows
+                .clone()
+                .map(|row| &queries[row * self.width + head * HEAD..][..HEAD]);
             let (results, weights) = memory.layers[depth][*head].attend(own, Precision::Fine);
-            (results, self.alignment_heads.contains(&(depth, *head)).then_some(weights))
+            (
+                results,
+                self.alignment_heads
+                    .contains(&(depth, *head))
+                    .then_some(weights),
+            )
         });
         let mut out = vec![0.0; queries.len()];
-        for ((memory, head, rows), (results, weights)) in tasks.iter().zip(results.collect::<Vec<_>>()) {
+        for ((memory, head, rows), (results, weights)) in
+            tasks.iter().zip(results.collect::<Vec<_>>())
+        {
             for (place, row) in rows.clone().enumerate() {
                 out[row * self.width + head * HEAD..][..HEAD]
                     .copy_from_slice(&results[place * HEAD..][..HEAD]);
-                let filled = weights
-                    .as_ref()
-                    .map(|weights| weights[place * weights.len() / rows.len()..][..memory.filled].to_vec());
+                let filled = weights.as_ref().map(|weights| {
+                    weights[place * weights.len() / rows.len()..][..memory.filled].to_vec()
+                });
                 positions[row].attention.extend(filled);
             }
         }
@@ -138,15 +158,21 @@ fn attend_to_past(query: &[f32], caches: &[&[f32]], out: &mut [f32]) {
         #[inline(always)]
         || {
             for (step, cache) in caches.iter().enumerate() {
-                for (head, (query, key)) in queries.iter().zip(cache.as_chunks::<HEAD>().0).enumerate() {
+                for (head, (query, key)) in
+                    queries.iter().zip(cache.as_chunks::<HEAD>().0).enumerate()
+                {
                     weights[head * caches.len() + step] = dot(query, key) * QUERY_SCALE;
                 }
             }
-            let shares: Vec<f32> =
-                weights.chunks_mut(caches.len()).map(|weights| 1.0 / exponentiate(weights).1).collect();
+            let shares: Vec<f32> = weights
+                .chunks_mut(caches.len())
+                .map(|weights| 1.0 / exponentiate(weights).1)
+                .collect();
             for (step, cache) in caches.iter().enumerate() {
-                for (head, (out, value)) in
-                    outs.iter_mut().zip(cache[query.len()..].as_chunks::<HEAD>().0).enumerate()
+                for (head, (out, value)) in outs
+                    .iter_mut()
+                    .zip(cache[query.len()..].as_chunks::<HEAD>().0)
+                    .enumerate()
                 {
                     let weight = weights[head * caches.len() + step] * shares[head];
                     for lane in 0..HEAD {

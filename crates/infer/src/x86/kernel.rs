@@ -34,12 +34,21 @@ impl Isa {
             (Kind::Avx2, true),
         ];
         let baseline = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
-        kinds.into_iter().filter(move |(_, present)| baseline && *present).map(|(kind, _)| Self(kind))
+        kinds
+            .into_iter()
+            .filter(move |(_, present)| baseline && *present)
+            .map(|(kind, _)| Self(kind))
     }
 
     /// `rows` holds one to [`TILE`] rows, each as long as the panel is deep.
     #[inline]
-    pub(super) fn multiply(self, rows: &[i8], precision: Precision, panel: &[Quads], sums: &mut Sums) {
+    pub(super) fn multiply(
+        self,
+        rows: &[i8],
+        precision: Precision,
+        panel: &[Quads],
+        sums: &mut Sums,
+    ) {
         let depth = panel.len() * 4;
         macro_rules! with {
             ($kernel:ident) => {
@@ -75,11 +84,19 @@ macro_rules! kernel {
                 let mut totals = [[$splat(0); $vectors]; ROWS];
                 for (step, quads) in panel.iter().enumerate() {
                     // SAFETY: `first` leaves room for these vectors in a panel, which is aligned for them.
-                    let columns = unsafe { quads.0.as_ptr().add(first).cast::<[$vector; $vectors]>().read() };
+                    let columns = unsafe {
+                        quads
+                            .0
+                            .as_ptr()
+                            .add(first)
+                            .cast::<[$vector; $vectors]>()
+                            .read()
+                    };
                     for (index, totals) in totals.iter_mut().enumerate() {
                         // SAFETY: `rows` was cut to `ROWS` times the panel's length.
                         let $row = $splat(i32::from_le_bytes(
-                            unsafe { rows.get_unchecked(index * panel.len() + step) }.map(i8::cast_unsigned),
+                            unsafe { rows.get_unchecked(index * panel.len() + step) }
+                                .map(i8::cast_unsigned),
                         ));
                         for (total, $columns) in totals.iter_mut().zip(columns) {
                             let $sum = *total;
@@ -101,9 +118,14 @@ macro_rules! kernel {
     };
 }
 
-kernel!(avx512_vnni, "avx512f,avx512vnni", __m512i, 4, _mm512_set1_epi32, |sum, columns, row| {
-    _mm512_dpbusd_epi32(sum, columns, row)
-});
+kernel!(
+    avx512_vnni,
+    "avx512f,avx512vnni",
+    __m512i,
+    4,
+    _mm512_set1_epi32,
+    |sum, columns, row| { _mm512_dpbusd_epi32(sum, columns, row) }
+);
 kernel!(
     avx_vnni,
     "avx2,avxvnni",

@@ -17,9 +17,18 @@ pub struct Packed {
 impl Packed {
     /// Zeros. Both sizes are rounded up to a multiple of 64.
     fn empty(isa: Isa, columns: usize, depth: usize) -> Self {
-        let (columns, depth) = (columns.next_multiple_of(PANEL), depth.next_multiple_of(PANEL));
+        let (columns, depth) = (
+            columns.next_multiple_of(PANEL),
+            depth.next_multiple_of(PANEL),
+        );
         let quads = vec![Quads([0x8080_8080; PANEL]); columns / PANEL * depth / 4];
-        Self { isa, quads, depth, scales: vec![0.0; columns], bias: vec![0.0; columns] }
+        Self {
+            isa,
+            quads,
+            depth,
+            scales: vec![0.0; columns],
+            bias: vec![0.0; columns],
+        }
     }
 
     /// From values that hold one column after another, as a linear layer's weights do.
@@ -35,8 +44,9 @@ impl Packed {
                     for (byte, value) in bytes.iter_mut().zip(column) {
                         *byte = (round(value * inverse) + 128) as u8;
                     }
-                    for (quads, four) in
-                        packed.quads[index / PANEL * packed.depth / 4..].iter_mut().zip(bytes.as_chunks().0)
+                    for (quads, four) in packed.quads[index / PANEL * packed.depth / 4..]
+                        .iter_mut()
+                        .zip(bytes.as_chunks().0)
                     {
                         quads.0[index % PANEL] = u32::from_le_bytes(*four);
                     }
@@ -63,8 +73,9 @@ impl Packed {
                 for (index, row) in rows.iter().enumerate() {
                     let quads = &mut packed.quads[index / 4].0;
                     for column in 0..PANEL {
-                        quads[column] = quads[column]
-                            .wrapping_add_signed(round(row[column] * inverses[column]) << (index % 4 * 8));
+                        quads[column] = quads[column].wrapping_add_signed(
+                            round(row[column] * inverses[column]) << (index % 4 * 8),
+                        );
                     }
                 }
                 packed.scales = peaks.map(|peak| peak / 127.0).to_vec();
@@ -77,7 +88,9 @@ impl Packed {
     pub fn joined(parts: Vec<Self>) -> Option<Self> {
         let (isa, depth) = parts.first().map(|part| (part.isa, part.depth))?;
         let mut whole = Self::empty(isa, 0, depth);
-        whole.quads.reserve_exact(parts.iter().map(|part| part.quads.len()).sum());
+        whole
+            .quads
+            .reserve_exact(parts.iter().map(|part| part.quads.len()).sum());
         for part in parts {
             whole.quads.extend(part.quads);
             whole.scales.extend(part.scales);
@@ -108,11 +121,16 @@ impl Packed {
     /// The same on all threads, each taking some of the columns. For few rows and many weights.
     pub fn multiply_spread(&self, rows: &Rows) -> Vec<f32> {
         let (panels, count) = (self.columns() / PANEL, rows.count());
-        let share = panels.div_ceil(2 * rayon::current_num_threads()).max((128 << 10) / (self.depth * PANEL));
+        let share = panels
+            .div_ceil(2 * rayon::current_num_threads())
+            .max((128 << 10) / (self.depth * PANEL));
         let mut parts = vec![0.0; count * self.columns()];
-        parts.par_chunks_mut(count * share * PANEL).enumerate().for_each(|(index, part)| {
-            self.multiply_into(rows, index * share..panels.min((index + 1) * share), part);
-        });
+        parts
+            .par_chunks_mut(count * share * PANEL)
+            .enumerate()
+            .for_each(|(index, part)| {
+                self.multiply_into(rows, index * share..panels.min((index + 1) * share), part);
+            });
         let mut out = Vec::with_capacity(parts.len());
         for row in 0..count {
             for part in parts.chunks(count * share * PANEL) {
@@ -135,8 +153,11 @@ impl Packed {
                         &self.scales.as_chunks::<PANEL>().0[panel],
                         &self.bias.as_chunks::<PANEL>().0[panel],
                     );
-                    for (tile, (values, lines)) in
-                        rows.values.chunks(TILE * self.depth).zip(rows.lines.chunks(TILE)).enumerate()
+                    for (tile, (values, lines)) in rows
+                        .values
+                        .chunks(TILE * self.depth)
+                        .zip(rows.lines.chunks(TILE))
+                        .enumerate()
                     {
                         self.isa.multiply(values, rows.precision, quads, &mut sums);
                         for (index, (lines, sums)) in
@@ -182,12 +203,19 @@ pub struct Rows {
 impl Rows {
     pub fn with_room(count: usize, depth: usize, precision: Precision) -> Self {
         let (depth, lines) = (depth.next_multiple_of(PANEL), count * precision as usize);
-        Self { precision, depth, values: Vec::with_capacity(lines * depth), lines: Vec::with_capacity(lines) }
+        Self {
+            precision,
+            depth,
+            values: Vec::with_capacity(lines * depth),
+            lines: Vec::with_capacity(lines),
+        }
     }
 
     pub fn new(values: &[f32], depth: usize, precision: Precision) -> Self {
         let mut rows = Self::with_room(values.len() / depth, depth, precision);
-        values.chunks(depth).for_each(|row| rows.push(row, None, 1.0));
+        values
+            .chunks(depth)
+            .for_each(|row| rows.push(row, None, 1.0));
         rows
     }
 
@@ -198,12 +226,17 @@ impl Rows {
     /// Adds `row` times `factor`. `peak` is its greatest magnitude, if that is known.
     pub fn push(&mut self, row: &[f32], peak: Option<f32>, factor: f32) {
         let start = self.values.len();
-        self.values.resize(start + self.depth * self.precision as usize, 0);
+        self.values
+            .resize(start + self.depth * self.precision as usize, 0);
         let (high, low) = self.values[start..].split_at_mut(self.depth);
         widest(
             #[inline(always)]
             || {
-                let peak = if let Some(peak) = peak { peak } else { reduce(row, 1e-20, f32::abs, greater) };
+                let peak = if let Some(peak) = peak {
+                    peak
+                } else {
+                    reduce(row, 1e-20, f32::abs, greater)
+                };
                 let (inverse, scale) = (127.0 * 256.0 / peak, factor * peak / 127.0);
                 let (mut high_sum, mut sum) = (0, 0);
                 if low.is_empty() {
@@ -211,7 +244,10 @@ impl Rows {
                         let level = round(value * (inverse / 256.0));
                         (*high, high_sum) = (level as i8, high_sum + level);
                     }
-                    return self.lines.push(Line { scale, sum: high_sum });
+                    return self.lines.push(Line {
+                        scale,
+                        sum: high_sum,
+                    });
                 }
                 for ((high, low), value) in high.iter_mut().zip(low.iter_mut()).zip(row) {
                     let level = round(value * inverse);
@@ -220,8 +256,14 @@ impl Rows {
                     (high_sum, sum) = (high_sum + ((level + 128) >> 8), sum + level);
                 }
                 self.lines.extend([
-                    Line { scale, sum: high_sum },
-                    Line { scale: scale / 256.0, sum: sum - 256 * high_sum },
+                    Line {
+                        scale,
+                        sum: high_sum,
+                    },
+                    Line {
+                        scale: scale / 256.0,
+                        sum: sum - 256 * high_sum,
+                    },
                 ]);
             },
         );

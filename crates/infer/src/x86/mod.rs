@@ -47,12 +47,19 @@ impl Whisper {
         let pool = pool.build().map_err(Error::internal)?;
         let network = pool.install(|| Network::load(&files.folder, isa))?;
         // Each step of the decoder reads all its weights, so a larger batch is faster, but holds up a newcomer.
-        let window_bytes =
-            (network.decoder.len() * network.width * 2 * (encoder::STEPS + 4 * search::MOST_TOKENS)) as u64
-                + (16 << 20);
+        let window_bytes = (network.decoder.len()
+            * network.width
+            * 2
+            * (encoder::STEPS + 4 * search::MOST_TOKENS)) as u64
+            + (16 << 20);
         let room = spare_bytes.saturating_sub(files.weight_bytes) / 2 / window_bytes;
         let batch_size = (2 * threads).clamp(8, 32).min(room as usize).max(1);
-        Ok(Self { network, vocabulary: files.vocabulary.clone(), pool, batch_size })
+        Ok(Self {
+            network,
+            vocabulary: files.vocabulary.clone(),
+            pool,
+            batch_size,
+        })
     }
 }
 
@@ -62,8 +69,13 @@ impl Model for Whisper {
     }
 
     fn encode(&self, windows: &[&Mel]) -> Result<Box<dyn Encoded + '_>> {
-        let memories = self.pool.install(|| windows.iter().map(|mel| self.network.encode(mel)).collect());
-        Ok(Box::new(Batch { model: self, memories }))
+        let memories = self
+            .pool
+            .install(|| windows.iter().map(|mel| self.network.encode(mel)).collect());
+        Ok(Box::new(Batch {
+            model: self,
+            memories,
+        }))
     }
 }
 
@@ -74,22 +86,46 @@ struct Batch<'a> {
 
 impl Encoded for Batch<'_> {
     fn languages(&mut self) -> Result<Vec<Vec<(Token, f32)>>> {
-        let Whisper { network, vocabulary, pool, .. } = self.model;
-        let mut sequences: Vec<Sequence> =
-            (0..self.memories.len()).map(|window| Sequence::new(window, vocabulary.start)).collect();
-        let mut logits = pool.install(|| network.logits(&network.step(&self.memories, &mut sequences)));
+        let Whisper {
+            network,
+            vocabulary,
+            pool,
+            ..
+        } = self.model;
+        let mut sequences: Vec<Sequence> = (0..self.memories.len())
+            .map(|window| Sequence::new(window, vocabulary.start))
+            .collect();
+        let mut logits =
+            pool.install(|| network.logits(&network.step(&self.memories, &mut sequences)));
         let probabilities = |logits: &mut [f32]| {
             let weights = &mut logits[vocabulary.languages()];
             let total = vector::exponentiate(weights).1;
-            vocabulary.languages().zip(weights.iter().map(|weight| weight / total)).collect()
+            vocabulary
+                .languages()
+                .zip(weights.iter().map(|weight| weight / total))
+                .collect()
         };
-        Ok(logits.chunks_mut(network.embeddings.columns()).map(probabilities).collect())
+        Ok(logits
+            .chunks_mut(network.embeddings.columns())
+            .map(probabilities)
+            .collect())
     }
 
     fn generate(&mut self, prompts: &[Vec<Token>], beams: usize) -> Result<Vec<Generated>> {
-        let Whisper { network, vocabulary, pool, .. } = self.model;
+        let Whisper {
+            network,
+            vocabulary,
+            pool,
+            ..
+        } = self.model;
         Ok(pool.install(|| {
-            search::generate(network, vocabulary, &self.memories, prompts, beams.max(FEWEST_BEAMS))
+            search::generate(
+                network,
+                vocabulary,
+                &self.memories,
+                prompts,
+                beams.max(FEWEST_BEAMS),
+            )
         }))
     }
 }

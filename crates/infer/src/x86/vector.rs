@@ -23,7 +23,12 @@ pub fn widest<T>(work: impl FnOnce() -> T) -> T {
 
 /// Floats may not be reordered behind our back, so the lanes are spelt out.
 #[inline(always)]
-pub fn reduce(values: &[f32], start: f32, map: impl Fn(f32) -> f32, join: impl Fn(f32, f32) -> f32) -> f32 {
+pub fn reduce(
+    values: &[f32],
+    start: f32,
+    map: impl Fn(f32) -> f32,
+    join: impl Fn(f32, f32) -> f32,
+) -> f32 {
     let (blocks, rest) = values.as_chunks::<{ 4 * LANES }>();
     let mut lanes = [start; 4 * LANES];
     for block in blocks {
@@ -81,8 +86,10 @@ pub fn exponentiate(values: &mut [f32]) -> (f32, f32) {
                 let power = greater(-60.0, (*value - greatest) * std::f32::consts::LOG2_E);
                 let shifted = power + ROUNDER;
                 let part = power - (shifted - ROUNDER);
-                let near_one =
-                    part.mul_add(part.mul_add(part.mul_add(0.055_008_93, 0.242_210_98), 0.693_282_9), 1.0);
+                let near_one = part.mul_add(
+                    part.mul_add(part.mul_add(0.055_008_93, 0.242_210_98), 0.693_282_9),
+                    1.0,
+                );
                 *value = f32::from_bits(near_one.to_bits().wrapping_add(shifted.to_bits() << 23));
             }
             (greatest, reduce(values, 0.0, |value| value, |a, b| a + b))
@@ -114,8 +121,12 @@ impl LayerNorm {
             || {
                 for row in out.chunks_mut(width) {
                     let mean = reduce(row, 0.0, |value| value, |a, b| a + b) / width as f32;
-                    let variance = reduce(row, 0.0, |value| (value - mean) * (value - mean), |a, b| a + b)
-                        / width as f32;
+                    let variance = reduce(
+                        row,
+                        0.0,
+                        |value| (value - mean) * (value - mean),
+                        |a, b| a + b,
+                    ) / width as f32;
                     let scale = 1.0 / (variance + 1e-5).sqrt();
                     for ((value, gain), shift) in row.iter_mut().zip(&self.gain).zip(&self.shift) {
                         *value = ((*value - mean) * scale).mul_add(*gain, *shift);

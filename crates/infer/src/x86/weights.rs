@@ -79,7 +79,10 @@ impl Network {
         let layers = |side: &str| -> Vec<String> {
             let scopes = (0..).map(|index| format!("{side}/layer_{index}"));
             scopes
-                .take_while(|scope| file.tensors.contains_key(&format!("{scope}/ffn/linear_0/weight")))
+                .take_while(|scope| {
+                    file.tensors
+                        .contains_key(&format!("{scope}/ffn/linear_0/weight"))
+                })
                 .collect()
         };
         let layer = |scope: &String| {
@@ -105,7 +108,10 @@ impl Network {
             width,
             convolutions: [file.linear("encoder/conv1")?, file.linear("encoder/conv2")?],
             encoder_positions: file.whole("encoder/position_encodings/encodings")?,
-            encoder: layers("encoder").par_iter().map(layer).collect::<Result<_>>()?,
+            encoder: layers("encoder")
+                .par_iter()
+                .map(layer)
+                .collect::<Result<_>>()?,
             encoder_norm: file.norm("encoder")?,
             embeddings: file.linear("decoder/embeddings")?,
             decoder_positions: file.whole("decoder/position_encodings/encodings")?,
@@ -114,7 +120,10 @@ impl Network {
                 .map(|scope| Ok((layer(scope)?, across(scope)?)))
                 .collect::<Result<_>>()?,
             decoder_norm,
-            alignment_heads: video_mcp_core::frames::thin(&config.alignment_heads, MOST_ALIGNMENT_HEADS),
+            alignment_heads: video_mcp_core::frames::thin(
+                &config.alignment_heads,
+                MOST_ALIGNMENT_HEADS,
+            ),
             never: config.suppress_ids.unwrap_or_default(),
             never_first: config.suppress_ids_begin.unwrap_or_default(),
         })
@@ -144,7 +153,9 @@ impl WeightFile {
         fn string(input: &mut impl Read) -> Result<String> {
             let mut bytes = vec![0; number(input, 2)?];
             input.read_exact(&mut bytes)?;
-            Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned())
+            Ok(String::from_utf8_lossy(&bytes)
+                .trim_end_matches('\0')
+                .to_owned())
         }
         let input = &mut BufReader::with_capacity(512, File::open(path)?);
         let (_version, spec, _revision) = (number(input, 4)?, string(input)?, number(input, 4)?);
@@ -154,11 +165,23 @@ impl WeightFile {
         let mut tensors = HashMap::new();
         for _ in 0..number(input, 4)? {
             let name = string(input)?;
-            let shape = (0..number(input, 1)?).map(|_| number(input, 4)).collect::<Result<_>>()?;
-            let (kind, length, start) =
-                (number(input, 1)? as u8, number(input, 4)?, input.stream_position()?);
+            let shape = (0..number(input, 1)?)
+                .map(|_| number(input, 4))
+                .collect::<Result<_>>()?;
+            let (kind, length, start) = (
+                number(input, 1)? as u8,
+                number(input, 4)?,
+                input.stream_position()?,
+            );
             input.seek_relative(length as i64)?;
-            tensors.insert(name, Tensor { shape, kind, bytes: start..start + length as u64 });
+            tensors.insert(
+                name,
+                Tensor {
+                    shape,
+                    kind,
+                    bytes: start..start + length as u64,
+                },
+            );
         }
         for _ in 0..number(input, 4)? {
             let (alias, name) = (string(input)?, string(input)?);
@@ -171,12 +194,19 @@ impl WeightFile {
                 );
             }
         }
-        Ok(Self { file: File::open(path)?, isa, tensors })
+        Ok(Self {
+            file: File::open(path)?,
+            isa,
+            tensors,
+        })
     }
 
     fn tensor(&self, name: &str) -> Result<&Tensor> {
         let is_usable = |tensor: &&Tensor| !tensor.shape.is_empty() && !tensor.shape.contains(&0);
-        self.tensors.get(name).filter(is_usable).ok_or_else(|| Error::internal(format!("it has no {name}")))
+        self.tensors
+            .get(name)
+            .filter(is_usable)
+            .ok_or_else(|| Error::internal(format!("it has no {name}")))
     }
 
     /// Part of the first axis, as floats.
@@ -184,24 +214,41 @@ impl WeightFile {
         let Tensor { shape, kind, bytes } = self.tensor(name)?;
         let row_bytes = (bytes.end - bytes.start) as usize / shape[0];
         let mut raw = vec![0; rows.len() * row_bytes];
-        self.file.read_exact_at(&mut raw, bytes.start + (rows.start * row_bytes) as u64)?;
+        self.file
+            .read_exact_at(&mut raw, bytes.start + (rows.start * row_bytes) as u64)?;
         Ok(match kind {
-            0 => raw.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect(),
+            0 => raw
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&bytes| f32::from_le_bytes(bytes))
+                .collect(),
             1 => {
                 let scales = self.rows(&format!("{name}_scale"), rows)?;
                 raw.chunks(row_bytes.max(1))
                     .zip(scales)
-                    .flat_map(|(row, scale)| row.iter().map(move |&byte| f32::from(byte as i8) / scale))
+                    .flat_map(|(row, scale)| {
+                        row.iter().map(move |&byte| f32::from(byte as i8) / scale)
+                    })
                     .collect()
             }
             4 => {
-                let halves: Vec<f16> =
-                    raw.as_chunks().0.iter().map(|&bytes| f16::from_le_bytes(bytes)).collect();
+                let halves: Vec<f16> = raw
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|&bytes| f16::from_le_bytes(bytes))
+                    .collect();
                 let mut floats = vec![0.0; halves.len()];
                 halves.convert_to_f32_slice(&mut floats);
                 floats
             }
-            5 => raw.as_chunks().0.iter().map(|&bytes| bf16::from_le_bytes(bytes).to_f32()).collect(),
+            5 => raw
+                .as_chunks()
+                .0
+                .iter()
+                .map(|&bytes| bf16::from_le_bytes(bytes).to_f32())
+                .collect(),
             _ => {
                 return Err(Error::internal(
                     "its weights are of a type that only WHISPER_COMPUTE=float32 reads",
@@ -232,19 +279,28 @@ impl WeightFile {
     fn linear(&self, scope: &str) -> Result<Packed> {
         let name = format!("{scope}/weight");
         let shape = &self.tensor(&name)?.shape;
-        let (depth, taps): (usize, usize) = (shape[1..].iter().product(), shape.get(2).copied().unwrap_or(1));
+        let (depth, taps): (usize, usize) = (
+            shape[1..].iter().product(),
+            shape.get(2).copied().unwrap_or(1),
+        );
         let slab = |first: usize| {
             let mut values = self.rows(&name, first..shape[0].min(first + SLAB))?;
             // A convolution's taps come last in the file, and first in our inputs.
             for column in values.chunks_mut(depth).filter(|_| taps > 1) {
-                let reordered: Vec<f32> =
-                    (0..taps).flat_map(|tap| column[tap..].iter().step_by(taps).copied()).collect();
+                let reordered: Vec<f32> = (0..taps)
+                    .flat_map(|tap| column[tap..].iter().step_by(taps).copied())
+                    .collect();
                 column.copy_from_slice(&reordered);
             }
             Ok(Packed::from_columns(self.isa, &values, depth))
         };
-        let slabs = (0..shape[0]).into_par_iter().step_by(SLAB).map(slab).collect::<Result<_>>()?;
-        let mut packed = Packed::joined(slabs).ok_or_else(|| Error::internal(format!("{name} is empty")))?;
+        let slabs = (0..shape[0])
+            .into_par_iter()
+            .step_by(SLAB)
+            .map(slab)
+            .collect::<Result<_>>()?;
+        let mut packed =
+            Packed::joined(slabs).ok_or_else(|| Error::internal(format!("{name} is empty")))?;
         if self.tensors.contains_key(&format!("{scope}/bias")) {
             super::vector::add(&mut packed.bias, &self.whole(&format!("{scope}/bias"))?);
         }

@@ -6,9 +6,12 @@ use video_mcp_infer::audio::{FRAME, MEL_FRAMES, Mel, Packer};
 /// The expected figures are from faster-whisper 1.2.1's feature extractor.
 #[test]
 fn the_mel_matches_the_reference() {
-    let chirp =
-        |t: f64| (0.4 * (TAU * (200.0 + 1500.0 * t) * t).sin() + 0.05 * (TAU * 3100.0 * t).sin()) as f32;
-    let samples: Vec<f32> = (0..32_000).map(|index| chirp(f64::from(index) / 16_000.0)).collect();
+    let chirp = |t: f64| {
+        (0.4 * (TAU * (200.0 + 1500.0 * t) * t).sin() + 0.05 * (TAU * 3100.0 * t).sin()) as f32
+    };
+    let samples: Vec<f32> = (0..32_000)
+        .map(|index| chirp(f64::from(index) / 16_000.0))
+        .collect();
     for (bins, sum, points) in [
         (
             80,
@@ -36,7 +39,15 @@ fn the_mel_matches_the_reference() {
         ),
     ] {
         let mel = Mel::new(&samples, 1.0, bins);
-        assert!((mel.values.iter().map(|&value| f64::from(value)).sum::<f64>() - sum).abs() < 1.0);
+        assert!(
+            (mel.values
+                .iter()
+                .map(|&value| f64::from(value))
+                .sum::<f64>()
+                - sum)
+                .abs()
+                < 1.0
+        );
         for (bin, frame, expected) in points {
             assert!(
                 (mel.values[bin * MEL_FRAMES + frame] - expected).abs() < 2e-4,

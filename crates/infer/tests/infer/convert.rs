@@ -17,8 +17,14 @@ fn checkpoint(dtype: &str, value: &[u8]) -> Vec<u8> {
             json!({"dtype": dtype, "shape": [1], "data_offsets": [index * value.len(), (index + 1) * value.len()]}),
         )
     };
-    let header = serde_json::Value::Object(names.iter().enumerate().map(entry).collect()).to_string();
-    [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &value.repeat(names.len())].concat()
+    let header =
+        serde_json::Value::Object(names.iter().enumerate().map(entry).collect()).to_string();
+    [
+        &(header.len() as u64).to_le_bytes(),
+        header.as_bytes(),
+        &value.repeat(names.len()),
+    ]
+    .concat()
 }
 
 fn converted(checkpoint: &[u8]) -> Result<Vec<u8>> {
@@ -38,9 +44,20 @@ fn converted(checkpoint: &[u8]) -> Result<Vec<u8>> {
 fn every_precision_converts_to_the_same_model() {
     let from_float32 = converted(&checkpoint("F32", &1.5f32.to_le_bytes())).unwrap();
     assert!(from_float32.starts_with(b"\x06\0\0\0\x0c\0WhisperSpec\0"));
-    assert_eq!(converted(&checkpoint("F16", &[0x00, 0x3e])).unwrap(), from_float32);
-    assert_eq!(converted(&checkpoint("BF16", &[0xc0, 0x3f])).unwrap(), from_float32);
-    assert!(converted(&checkpoint("I16", &[1, 0])).unwrap_err().message.contains("I16"));
+    assert_eq!(
+        converted(&checkpoint("F16", &[0x00, 0x3e])).unwrap(),
+        from_float32
+    );
+    assert_eq!(
+        converted(&checkpoint("BF16", &[0xc0, 0x3f])).unwrap(),
+        from_float32
+    );
+    assert!(
+        converted(&checkpoint("I16", &[1, 0]))
+            .unwrap_err()
+            .message
+            .contains("I16")
+    );
 }
 
 proptest! {

@@ -46,7 +46,12 @@ struct FakeBatch<'a>(&'a Script, Vec<usize>);
 
 impl Backend for Fake {
     fn device(&self) -> Device {
-        Device { device: "fake", compute: "none", reason: String::new(), gpus: Vec::new() }
+        Device {
+            device: "fake",
+            compute: "none",
+            reason: String::new(),
+            gpus: Vec::new(),
+        }
     }
 
     fn lanes(&self) -> usize {
@@ -58,7 +63,10 @@ impl Backend for Fake {
     }
 
     fn load(&self, lane: usize, _: &ModelFiles) -> Result<Box<dyn Model>> {
-        assert!(self.0.loaded.fetch_add(1, SeqCst) < self.0.room.0, "there is no room for this model");
+        assert!(
+            self.0.loaded.fetch_add(1, SeqCst) < self.0.room.0,
+            "there is no room for this model"
+        );
         Ok(Box::new(FakeModel(self.0.clone(), lane)))
     }
 }
@@ -91,8 +99,16 @@ impl Encoded for FakeBatch<'_> {
     }
 
     fn generate(&mut self, prompts: &[Vec<Token>], beams: usize) -> Result<Vec<Generated>> {
-        assert!(prompts.iter().all(|prompt| prompt.len() == prompts[0].len()));
-        Ok(self.1.iter().map(|&filled| (self.0.answer)(filled, beams)).collect())
+        assert!(
+            prompts
+                .iter()
+                .all(|prompt| prompt.len() == prompts[0].len())
+        );
+        Ok(self
+            .1
+            .iter()
+            .map(|&filled| (self.0.answer)(filled, beams))
+            .collect())
     }
 }
 
@@ -119,14 +135,21 @@ pub fn models() -> TempDir {
         "nospeech",
         "notimestamps",
     ];
-    let tokens: Vec<String> =
-        (0..256).map(spelt).chain([String::new()]).chain(special.map(|name| format!("<|{name}|>"))).collect();
+    let tokens: Vec<String> = (0..256)
+        .map(spelt)
+        .chain([String::new()])
+        .chain(special.map(|name| format!("<|{name}|>")))
+        .collect();
     let models = tempfile::tempdir().unwrap();
     for name in ["tiny", "base"] {
         let folder = ModelName::listed(name).unwrap().folder(models.path());
         std::fs::create_dir(&folder).unwrap();
         std::fs::write(folder.join("model.bin"), "").unwrap();
-        std::fs::write(folder.join("vocabulary.json"), serde_json::to_vec(&tokens).unwrap()).unwrap();
+        std::fs::write(
+            folder.join("vocabulary.json"),
+            serde_json::to_vec(&tokens).unwrap(),
+        )
+        .unwrap();
     }
     models
 }

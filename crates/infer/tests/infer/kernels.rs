@@ -31,7 +31,10 @@ fn the_largest_values_overflow_no_kernel() {
         for (weight, value) in [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0)] {
             let rows = Rows::new(&[value; DEPTH], DEPTH, Precision::Fine);
             let found = Packed::from_columns(isa, &[weight; DEPTH], DEPTH).multiply(&rows)[0];
-            assert!((found - weight * value * DEPTH as f32).abs() < 0.01, "{isa:?}: {found}");
+            assert!(
+                (found - weight * value * DEPTH as f32).abs() < 0.01,
+                "{isa:?}: {found}"
+            );
         }
     }
 }

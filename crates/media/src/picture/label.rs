@@ -21,17 +21,39 @@ const GLYPHS: [(char, [u8; 7]); 14] = [
 ];
 
 pub fn draw(image: &mut RgbImage, text: &str) {
-    let glyph = |c| GLYPHS.iter().find(|(shape, _)| *shape == c).map_or([0; 7], |(_, rows)| *rows);
+    let glyph = |c| {
+        GLYPHS
+            .iter()
+            .find(|(shape, _)| *shape == c)
+            .map_or([0; 7], |(_, rows)| *rows)
+    };
     let glyphs: Vec<[u8; 7]> = text.chars().map(glyph).collect();
     let dots_wide = glyphs.len() as u32 * 6 + 3;
-    let dot = (image.height() / 240).max(2).min(image.width() / dots_wide).max(1);
-    let (left, top) =
-        (image.width().saturating_sub(dots_wide * dot), image.height().saturating_sub(11 * dot));
-    for (x, y) in (top..image.height()).flat_map(|y| (left..left + dots_wide * dot).map(move |x| (x, y))) {
-        let (column, row) = (((x - left) / dot).wrapping_sub(2), ((y - top) / dot).wrapping_sub(2));
-        let dots = glyphs.get(column as usize / 6).and_then(|rows| rows.get(row as usize)).unwrap_or(&0);
+    let dot = (image.height() / 240)
+        .max(2)
+        .min(image.width() / dots_wide)
+        .max(1);
+    let (left, top) = (
+        image.width().saturating_sub(dots_wide * dot),
+        image.height().saturating_sub(11 * dot),
+    );
+    for (x, y) in
+        (top..image.height()).flat_map(|y| (left..left + dots_wide * dot).map(move |x| (x, y)))
+    {
+        let (column, row) = (
+            ((x - left) / dot).wrapping_sub(2),
+            ((y - top) / dot).wrapping_sub(2),
+        );
+        let dots = glyphs
+            .get(column as usize / 6)
+            .and_then(|rows| rows.get(row as usize))
+            .unwrap_or(&0);
         if let Some(pixel) = image.get_pixel_mut_checked(x, y) {
-            pixel.0 = [if dots & (16 >> (column % 6)) != 0 { 255 } else { 0 }; 3];
+            pixel.0 = [if dots & (16 >> (column % 6)) != 0 {
+                255
+            } else {
+                0
+            }; 3];
         }
     }
 }

@@ -29,18 +29,30 @@ impl Picture {
             let (rgb, width, height) = webpx::decode_rgb(bytes).map_err(Error::internal)?;
             return Self::from_rgb(Size { width, height }, rgb);
         }
-        Ok(Self(image::load_from_memory(bytes).map_err(Error::internal)?.into_rgb8()))
+        Ok(Self(
+            image::load_from_memory(bytes)
+                .map_err(Error::internal)?
+                .into_rgb8(),
+        ))
     }
 
     pub fn size(&self) -> Size {
-        Size { width: self.0.width(), height: self.0.height() }
+        Size {
+            width: self.0.width(),
+            height: self.0.height(),
+        }
     }
 
     pub fn encode(&self, encoding: Encoding) -> Result<Vec<u8>> {
         let (Size { width, height }, mut bytes) = (self.size(), Vec::new());
         match encoding {
             Encoding::Jpeg { quality } => jpeg_encoder::Encoder::new(&mut bytes, quality)
-                .encode(&self.0, width as u16, height as u16, jpeg_encoder::ColorType::Rgb)
+                .encode(
+                    &self.0,
+                    width as u16,
+                    height as u16,
+                    jpeg_encoder::ColorType::Rgb,
+                )
                 .map_err(Error::internal)?,
             Encoding::Png { compression_level } => {
                 let compression = if compression_level == 0 {
@@ -57,7 +69,8 @@ impl Picture {
                     .map_err(Error::internal)?;
             }
             Encoding::Webp { quality } => {
-                let encoder = webpx::Encoder::new_rgb(&self.0, width, height).lossless(quality.is_none());
+                let encoder =
+                    webpx::Encoder::new_rgb(&self.0, width, height).lossless(quality.is_none());
                 bytes = encoder
                     .quality(quality.map_or(50.0, f32::from))
                     .encode(webpx::Unstoppable)
@@ -72,15 +85,20 @@ impl Picture {
     }
 
     pub fn thumb(&self) -> Result<Thumb> {
-        Ok(Thumb::from_rgb(&self.resampled(Thumb::SIZE, FilterType::Box)?.0))
+        Ok(Thumb::from_rgb(
+            &self.resampled(Thumb::SIZE, FilterType::Box)?.0,
+        ))
     }
 
     fn resampled(&self, size: Size, filter: FilterType) -> Result<Self> {
-        let source = images::ImageRef::new(self.0.width(), self.0.height(), &self.0, PixelType::U8x3)
-            .map_err(Error::internal)?;
+        let source =
+            images::ImageRef::new(self.0.width(), self.0.height(), &self.0, PixelType::U8x3)
+                .map_err(Error::internal)?;
         let mut target = images::Image::new(size.width, size.height, PixelType::U8x3);
         let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
-        Resizer::new().resize(&source, &mut target, &options).map_err(Error::internal)?;
+        Resizer::new()
+            .resize(&source, &mut target, &options)
+            .map_err(Error::internal)?;
         Self::from_rgb(size, target.into_vec())
     }
 
@@ -121,7 +139,10 @@ impl Picture {
             [96; 3].into(),
         );
         for (index, tile) in (0..).zip(tiles) {
-            let (x, y) = (index % columns * (width + SHEET_GAP), index / columns * (height + SHEET_GAP));
+            let (x, y) = (
+                index % columns * (width + SHEET_GAP),
+                index / columns * (height + SHEET_GAP),
+            );
             imageops::replace(&mut sheet, &tile.0, x.into(), y.into());
         }
         Self(sheet)

@@ -53,7 +53,11 @@ pub fn apply(
             is_root = false;
         }
     }
-    let mut sandbox = if sandboxed { platform::sandbox(program, grants) } else { None };
+    let mut sandbox = if sandboxed {
+        platform::sandbox(program, grants)
+    } else {
+        None
+    };
     command.process_group(0);
     // SAFETY: between fork and exec the closure makes only system calls, and allocates nothing.
     unsafe {
@@ -65,9 +69,18 @@ pub fn apply(
             // Failure means that a stricter limit is in force.
             let _ = setrlimit(
                 Resource::Data,
-                Rlimit { current: Some(MEMORY_BYTES), maximum: Some(MEMORY_BYTES) },
+                Rlimit {
+                    current: Some(MEMORY_BYTES),
+                    maximum: Some(MEMORY_BYTES),
+                },
             );
-            setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+            setrlimit(
+                Resource::Core,
+                Rlimit {
+                    current: Some(0),
+                    maximum: Some(0),
+                },
+            )?;
             platform::enter(&watched, is_root, sandbox.take())
         });
     }
@@ -101,17 +114,33 @@ mod platform {
                 .filter_map(|folder| Some(program.parent()?.parent()?.join(folder))),
         );
         readable.push(program);
-        for list in ["LD_LIBRARY_PATH", "TESSDATA_PREFIX"].map(std::env::var_os).iter().flatten() {
+        for list in ["LD_LIBRARY_PATH", "TESSDATA_PREFIX"]
+            .map(std::env::var_os)
+            .iter()
+            .flatten()
+        {
             readable.extend(std::env::split_paths(list));
         }
-        let rules = Ruleset::default().handle_access(AccessFs::from_all(ABI::V4)).ok()?;
-        let mut rules = rules.handle_access(AccessNet::from_all(ABI::V4)).ok()?.create().ok()?;
-        rules = rules.add_rules(path_beneath_rules(readable, AccessFs::from_read(ABI::V4))).ok()?;
+        let rules = Ruleset::default()
+            .handle_access(AccessFs::from_all(ABI::V4))
+            .ok()?;
+        let mut rules = rules
+            .handle_access(AccessNet::from_all(ABI::V4))
+            .ok()?
+            .create()
+            .ok()?;
+        rules = rules
+            .add_rules(path_beneath_rules(readable, AccessFs::from_read(ABI::V4)))
+            .ok()?;
         for file in &grants.files {
-            rules = rules.add_rule(PathBeneath::new(file, AccessFs::ReadFile)).ok()?;
+            rules = rules
+                .add_rule(PathBeneath::new(file, AccessFs::ReadFile))
+                .ok()?;
         }
         if let Some(port) = grants.port {
-            rules = rules.add_rule(NetPort::new(port, AccessNet::ConnectTcp)).ok()?;
+            rules = rules
+                .add_rule(NetPort::new(port, AccessNet::ConnectTcp))
+                .ok()?;
         }
         rules.into()
     }
@@ -131,13 +160,17 @@ mod platform {
             let none = CapabilitySet::empty();
             rustix::thread::set_capabilities(
                 None,
-                CapabilitySets { effective: none, permitted: none, inheritable: none },
+                CapabilitySets {
+                    effective: none,
+                    permitted: none,
+                    inheritable: none,
+                },
             )?;
         }
         // SAFETY: as above.
-        match sandbox
-            .map(|rules| unsafe { libc::syscall(libc::SYS_landlock_restrict_self, rules.as_raw_fd(), 0) })
-        {
+        match sandbox.map(|rules| unsafe {
+            libc::syscall(libc::SYS_landlock_restrict_self, rules.as_raw_fd(), 0)
+        }) {
             Some(-1) => Err(io::Error::last_os_error()),
             _ => Ok(()),
         }

@@ -33,13 +33,21 @@ pub struct Tool {
 impl Tool {
     pub fn new(program: Program) -> Self {
         let (args, env, grants) = Default::default();
-        let mut tool = Self { program, args, env, stdin: None, grants, patience: Duration::from_secs(120) };
+        let mut tool = Self {
+            program,
+            args,
+            env,
+            stdin: None,
+            grants,
+            patience: Duration::from_secs(120),
+        };
         tool.inherit(&INHERITED).env("LANG", "C.UTF-8");
         tool
     }
 
     pub fn args<S: AsRef<OsStr>>(&mut self, args: impl IntoIterator<Item = S>) -> &mut Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self.args
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
@@ -54,7 +62,11 @@ impl Tool {
     }
 
     pub fn inherit(&mut self, names: &[&str]) -> &mut Self {
-        self.env.extend(names.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))));
+        self.env.extend(
+            names
+                .iter()
+                .filter_map(|name| Some((name.into(), std::env::var_os(name)?))),
+        );
         self
     }
 
@@ -97,23 +109,47 @@ impl Tool {
     ) -> Result<(Child, mpsc::UnboundedReceiver<T>)> {
         let path = self.program.locate()?;
         let mut command = tokio::process::Command::new(&path);
-        command.args(&self.args).env_clear().envs(self.env.iter().cloned());
+        command
+            .args(&self.args)
+            .env_clear()
+            .envs(self.env.iter().cloned());
         command.stdin(self.stdin.take().unwrap_or_else(Stdio::null));
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let lifeline = confine::apply(&mut command, &path, self.program.reads_media(), &self.grants)?;
+        let lifeline = confine::apply(
+            &mut command,
+            &path,
+            self.program.reads_media(),
+            &self.grants,
+        )?;
         let name = self.program.name();
         // This waits until the child has had a turn on a core, which on a busy machine would hold up other calls.
         let process = tokio::task::block_in_place(|| command.spawn());
         let mut process = process.map_err(|cause| self.program.cannot_run(&cause))?;
-        let stderr = process.stderr.take().ok_or_else(|| Error::internal("stderr was not piped"))?;
+        let stderr = process
+            .stderr
+            .take()
+            .ok_or_else(|| Error::internal("stderr was not piped"))?;
         let (reports, reported) = mpsc::unbounded_channel();
-        let log =
-            tokio::spawn(drain(stderr, move |line| report(line).map(|item| reports.send(item)).is_some()));
+        let log = tokio::spawn(drain(stderr, move |line| {
+            report(line).map(|item| reports.send(item)).is_some()
+        }));
         let stdout = process.stdout.take();
         // The default 64 KiB would wake both sides a hundred times for each frame.
         #[cfg(target_os = "linux")]
-        let _ = stdout.as_ref().map(|pipe| rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20));
-        Ok((Child { name, process, stdout, log, patience: self.patience, _lifeline: lifeline }, reported))
+        let _ = stdout
+            .as_ref()
+            .map(|pipe| rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20));
+        Ok((
+            Child {
+                name,
+                process,
+                stdout,
+                log,
+                patience: self.patience,
+                _lifeline: lifeline,
+            },
+            reported,
+        ))
     }
 
     /// Runs to the end, and refuses more than `limit` bytes of output.
@@ -121,10 +157,19 @@ impl Tool {
         let mut child = self.spawn()?;
         let (name, mut bytes) = (child.name, Vec::new());
         if let Some(stdout) = child.stdout.take() {
-            patiently(name, self.patience, stdout.take(limit + 1).read_to_end(&mut bytes)).await?;
+            patiently(
+                name,
+                self.patience,
+                stdout.take(limit + 1).read_to_end(&mut bytes),
+            )
+            .await?;
         }
         if bytes.len() as u64 > limit {
-            fail!(LimitExceeded, "{name} produced more than the {} MiB that are accepted.", limit >> 20);
+            fail!(
+                LimitExceeded,
+                "{name} produced more than the {} MiB that are accepted.",
+                limit >> 20
+            );
         }
         Ok((bytes, child.finish().await?))
     }
@@ -143,7 +188,9 @@ impl Child {
     /// The next `length` bytes of output. Fewer only at its end.
     pub async fn read(&mut self, length: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(length);
-        let Some(stdout) = &mut self.stdout else { return Ok(bytes) };
+        let Some(stdout) = &mut self.stdout else {
+            return Ok(bytes);
+        };
         let mut wanted = stdout.take(length as u64);
         while bytes.len() < length
             && patiently(self.name, self.patience, wanted.read_buf(&mut bytes)).await? > 0
@@ -154,15 +201,25 @@ impl Child {
     /// The end of output is not success: look at what this returns.
     pub async fn finish(mut self) -> Result<Exit> {
         let status = patiently(self.name, self.patience, self.process.wait()).await?;
-        let log = patiently(self.name, self.patience, async { Ok((&mut self.log).await?) }).await?;
-        Ok(Exit { success: status.success(), log })
+        let log = patiently(self.name, self.patience, async {
+            Ok((&mut self.log).await?)
+        })
+        .await?;
+        Ok(Exit {
+            success: status.success(),
+            log,
+        })
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
         // yt-dlp starts programs of its own, which would outlive a signal sent to it alone.
-        if let Some(group) = self.process.id().and_then(|id| rustix::process::Pid::from_raw(id as i32)) {
+        if let Some(group) = self
+            .process
+            .id()
+            .and_then(|id| rustix::process::Pid::from_raw(id as i32))
+        {
             let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
         }
     }
@@ -177,15 +234,26 @@ pub struct Exit {
 impl Exit {
     /// Whether ffmpeg or ffprobe found that its input stops short.
     pub(crate) fn broke_off(&self) -> bool {
-        ["partial file", "ended prematurely", "filesize and duration do not match", "Truncating packet"]
-            .iter()
-            .any(|words| self.log.contains(words))
+        [
+            "partial file",
+            "ended prematurely",
+            "filesize and duration do not match",
+            "Truncating packet",
+        ]
+        .iter()
+        .any(|words| self.log.contains(words))
     }
 
     /// The child's last words, fit for a message.
     pub fn reason(&self) -> String {
-        let last = self.log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no reason");
-        let words = last.split(' ').filter(|word| !word.contains("/dev/fd/") && !word.contains("://"));
+        let last = self
+            .log
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .unwrap_or("it gave no reason");
+        let words = last
+            .split(' ')
+            .filter(|word| !word.contains("/dev/fd/") && !word.contains("://"));
         text::excerpt(&text::one_line(&words.collect::<Vec<_>>().join(" ")), 300)
     }
 }
@@ -195,15 +263,27 @@ async fn patiently<T>(
     patience: Duration,
     wait: impl Future<Output = std::io::Result<T>>,
 ) -> Result<T> {
-    let stalled =
-        |_| error!(Timeout, "{name} did not answer for {} s and was stopped. Try again.", patience.as_secs());
-    Ok(tokio::time::timeout(patience, wait).await.map_err(stalled)??)
+    let stalled = |_| {
+        error!(
+            Timeout,
+            "{name} did not answer for {} s and was stopped. Try again.",
+            patience.as_secs()
+        )
+    };
+    Ok(tokio::time::timeout(patience, wait)
+        .await
+        .map_err(stalled)??)
 }
 
 /// Reads stderr while stdout is read, so that a noisy child cannot block, and keeps its tail.
 async fn drain(stderr: ChildStderr, mut taken: impl FnMut(&str) -> bool) -> String {
     let (mut stderr, mut line, mut tail) = (BufReader::new(stderr), Vec::new(), Vec::new());
-    while (&mut stderr).take(4096).read_until(b'\n', &mut line).await.is_ok_and(|length| length > 0) {
+    while (&mut stderr)
+        .take(4096)
+        .read_until(b'\n', &mut line)
+        .await
+        .is_ok_and(|length| length > 0)
+    {
         if !taken(&String::from_utf8_lossy(&line)) {
             tail.extend_from_slice(&line);
         }

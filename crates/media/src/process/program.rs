@@ -53,27 +53,50 @@ impl Program {
         let candidates: Vec<PathBuf> = if command.components().count() > 1 {
             vec![command.to_owned()]
         } else {
-            std::env::split_paths(&search_path).map(|folder| folder.join(command)).collect()
+            std::env::split_paths(&search_path)
+                .map(|folder| folder.join(command))
+                .collect()
         };
         let runs = |path: &PathBuf| {
-            path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+            path.metadata()
+                .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
         };
         let missing = || {
-            error!(ToolMissing, "{} is not installed on the server. {}", self.name(), self.how_to_install())
+            error!(
+                ToolMissing,
+                "{} is not installed on the server. {}",
+                self.name(),
+                self.how_to_install()
+            )
         };
         candidates.into_iter().find(runs).ok_or_else(missing)
     }
 
     pub(super) fn cannot_run(&self, cause: &dyn std::fmt::Display) -> Error {
-        error!(ToolMissing, "{} could not be started: {cause}. {}", self.name(), self.how_to_install())
+        error!(
+            ToolMissing,
+            "{} could not be started: {cause}. {}",
+            self.name(),
+            self.how_to_install()
+        )
     }
 
     /// Such as `5.1.9-0+deb12u1`.
     pub async fn version(&self) -> Result<String> {
-        let flag = if matches!(self, Self::Ffmpeg | Self::Ffprobe) { "-version" } else { "--version" };
-        let (output, exit) = Tool::new(self.clone()).inherit(&["HOME"]).args([flag]).output(1 << 20).await?;
+        let flag = if matches!(self, Self::Ffmpeg | Self::Ffprobe) {
+            "-version"
+        } else {
+            "--version"
+        };
+        let (output, exit) = Tool::new(self.clone())
+            .inherit(&["HOME"])
+            .args([flag])
+            .output(1 << 20)
+            .await?;
         let output = String::from_utf8_lossy(&output);
-        let version = output.split_whitespace().find(|word| word.contains(|c: char| c.is_ascii_digit()));
+        let version = output
+            .split_whitespace()
+            .find(|word| word.contains(|c: char| c.is_ascii_digit()));
         version
             .filter(|_| exit.success)
             .map(|word| text::excerpt(word, 60))

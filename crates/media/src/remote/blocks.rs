@@ -19,10 +19,20 @@ pub struct Blocks {
 
 impl Blocks {
     pub fn create(path: &Path, size: u64) -> Result<Self> {
-        let file = File::options().read(true).write(true).create(true).truncate(true).open(path)?;
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .open(path)?;
         file.set_len(size)?;
         let present = Mutex::new(vec![0; size.div_ceil(BLOCK) as usize]);
-        Ok(Self { size, file, present, record: path.with_extension("blocks") })
+        Ok(Self {
+            size,
+            file,
+            present,
+            record: path.with_extension("blocks"),
+        })
     }
 
     pub fn reopen(path: &Path) -> Option<Self> {

@@ -34,7 +34,11 @@ enum Failure {
 
 impl Fetcher {
     pub fn new(http: reqwest::Client, locate: Locate) -> Self {
-        Self { http, locate, location: Default::default() }
+        Self {
+            http,
+            locate,
+            location: Default::default(),
+        }
     }
 
     /// The bytes of `range` that exist, and the size of the whole stream.
@@ -42,8 +46,13 @@ impl Fetcher {
         let mut location = self.location(None).await?;
         let (mut attempt, mut renewed) = (1, false);
         loop {
-            tokio::time::sleep(location.available_at.duration_since(SystemTime::now()).unwrap_or_default())
-                .await;
+            tokio::time::sleep(
+                location
+                    .available_at
+                    .duration_since(SystemTime::now())
+                    .unwrap_or_default(),
+            )
+            .await;
             match self.request(&location, &range).await {
                 Ok(fetched) => return Ok(fetched),
                 Err(Failure::Final(error)) => return Err(error),
@@ -61,7 +70,10 @@ impl Fetcher {
                     attempt += 1;
                 }
                 Err(Failure::Passing(cause)) => {
-                    fail!(DownloadFailed, "The download from YouTube failed ({cause}). Try again.")
+                    fail!(
+                        DownloadFailed,
+                        "The download from YouTube failed ({cause}). Try again."
+                    )
                 }
             }
         }
@@ -69,21 +81,38 @@ impl Fetcher {
 
     async fn location(&self, refused: Option<&str>) -> Result<Arc<Location>> {
         let mut known = self.location.lock().await;
-        if let Some(location) = known.as_ref().filter(|location| Some(&*location.url) != refused) {
+        if let Some(location) = known
+            .as_ref()
+            .filter(|location| Some(&*location.url) != refused)
+        {
             return Ok(location.clone());
         }
-        Ok(known.insert(Arc::new((self.locate)(refused.map(str::to_owned)).await?)).clone())
+        Ok(known
+            .insert(Arc::new((self.locate)(refused.map(str::to_owned)).await?))
+            .clone())
     }
 
-    async fn request(&self, location: &Location, range: &Range<u64>) -> Result<(Vec<u8>, u64), Failure> {
+    async fn request(
+        &self,
+        location: &Location,
+        range: &Range<u64>,
+    ) -> Result<(Vec<u8>, u64), Failure> {
         let passing = |cause: reqwest::Error| Failure::Passing(cause.without_url().to_string());
-        let request = self.http.get(&location.url).headers(location.headers.clone());
-        let request = request.header(header::RANGE, format!("bytes={}-{}", range.start, range.end - 1));
+        let request = self
+            .http
+            .get(&location.url)
+            .headers(location.headers.clone());
+        let request = request.header(
+            header::RANGE,
+            format!("bytes={}-{}", range.start, range.end - 1),
+        );
         let mut response = request.send().await.map_err(passing)?;
         match response.status() {
             StatusCode::PARTIAL_CONTENT => {}
             StatusCode::FORBIDDEN => return Err(Failure::Refused),
-            StatusCode::TOO_MANY_REQUESTS => return Err(Failure::Final(crate::youtube::rate_limited())),
+            StatusCode::TOO_MANY_REQUESTS => {
+                return Err(Failure::Final(crate::youtube::rate_limited()));
+            }
             status if status.is_server_error() => return Err(Failure::Passing(status.to_string())),
             status => {
                 return Err(Failure::Final(error!(
@@ -92,8 +121,10 @@ impl Fetcher {
                 )));
             }
         }
-        let content_range =
-            response.headers().get(header::CONTENT_RANGE).and_then(|value| value.to_str().ok());
+        let content_range = response
+            .headers()
+            .get(header::CONTENT_RANGE)
+            .and_then(|value| value.to_str().ok());
         let size = content_range.and_then(|value| value.rsplit_once('/')?.1.parse::<u64>().ok());
         let size = size.ok_or_else(|| Failure::Passing("its size is unknown".to_owned()))?;
         let length = range.end.min(size).saturating_sub(range.start) as usize;

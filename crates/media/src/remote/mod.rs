@@ -56,7 +56,12 @@ impl RemoteStream {
                 blocks
             }
         };
-        let shared = Arc::new(Shared { blocks, fetcher, secret: random_hex(), failure: Mutex::new(None) });
+        let shared = Arc::new(Shared {
+            blocks,
+            fetcher,
+            secret: random_hex(),
+            failure: Mutex::new(None),
+        });
         let socket = tokio::net::TcpSocket::new_v4()?;
         // Keeps what we fetch close to what ffmpeg has really read.
         socket.set_send_buffer_size(64 << 10)?;
@@ -64,7 +69,11 @@ impl RemoteStream {
         let listener = socket.listen(64)?;
         let port = listener.local_addr()?.port();
         let server = AbortOnDropHandle::new(tokio::spawn(serve::accept(listener, shared.clone())));
-        Ok(Arc::new(Self { shared, port, _server: server }))
+        Ok(Arc::new(Self {
+            shared,
+            port,
+            _server: server,
+        }))
     }
 
     /// Records which bytes the cache holds, so that it can serve again later.

@@ -25,18 +25,26 @@ async fn answer(mut socket: TcpStream, shared: Arc<Shared>) -> std::io::Result<(
     let (reader, mut writer) = socket.split();
     let mut lines = BufReader::new(reader.take(8 << 10)).lines();
     let request = lines.next_line().await?.unwrap_or_default();
-    if request.split(' ').nth(1).and_then(|path| path.strip_prefix('/')) != Some(&shared.secret) {
+    if request
+        .split(' ')
+        .nth(1)
+        .and_then(|path| path.strip_prefix('/'))
+        != Some(&shared.secret)
+    {
         return Ok(());
     }
     let mut start = 0;
     while let Some(header) = lines.next_line().await?.filter(|line| !line.is_empty()) {
-        let first_byte =
-            header.strip_prefix("Range: bytes=").and_then(|range| range.split('-').next()?.parse().ok());
+        let first_byte = header
+            .strip_prefix("Range: bytes=")
+            .and_then(|range| range.split('-').next()?.parse().ok());
         start = first_byte.unwrap_or(start);
     }
     let size = shared.blocks.size;
     if start >= size {
-        return writer.write_all(b"HTTP/1.1 416 Range Not Satisfiable\r\nContent-Length: 0\r\n\r\n").await;
+        return writer
+            .write_all(b"HTTP/1.1 416 Range Not Satisfiable\r\nContent-Length: 0\r\n\r\n")
+            .await;
     }
     let head = format!(
         "HTTP/1.1 206 Partial Content\r\nContent-Range: bytes {start}-{}/{size}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
@@ -61,7 +69,10 @@ async fn send(writer: &mut WriteHalf<'_>, shared: &Arc<Shared>, start: u64) -> R
             shared.failure.lock().clone().map_or(Ok(()), Err)?;
             let (bytes, size) = shared.fetcher.get(gap.clone()).await?;
             if size != shared.blocks.size {
-                fail!(SourceChanged, "YouTube replaced the stream during the download. Ask again.");
+                fail!(
+                    SourceChanged,
+                    "YouTube replaced the stream during the download. Ask again."
+                );
             }
             let shared = shared.clone();
             crate::blocking(move || shared.blocks.write(gap.start, &bytes)).await?;

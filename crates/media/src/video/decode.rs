@@ -51,7 +51,11 @@ impl Stream {
             return key.plus(-15.0);
         }
         let past = key.plus(SEEK_SETBACK);
-        if packets.key_at_or_before(past) == Some(key) { past } else { key.plus(0.001) }
+        if packets.key_at_or_before(past) == Some(key) {
+            past
+        } else {
+            key.plus(0.001)
+        }
     }
 
     pub(super) fn decode(&self, pass: &Pass) -> Result<Frames> {
@@ -80,7 +84,11 @@ impl Stream {
                     format!("gt(pts*tb,{:.4})", self.timestamp(span.last) + SLACK),
                 )
             };
-            let unwanted = piecewise("pts*tb", "1", &pass.spans.iter().map(span).collect::<Vec<_>>());
+            let unwanted = piecewise(
+                "pts*tb",
+                "1",
+                &pass.spans.iter().map(span).collect::<Vec<_>>(),
+            );
             reader.args(["-t", &format!("{:.6}", pass.until.seconds() - seek + 1.0)]);
             self.input
                 .open_in(&mut reader)
@@ -91,7 +99,9 @@ impl Stream {
                 .args(["-output_ts_offset", &PIPE_OFFSET.to_string()])
                 .flags("-time_base 1/1000000 -c copy -write_index 0 -f nut pipe:1");
             decoder.pipe_from(copier.insert(reader.spawn()?))?;
-            decoder.flags("-copyts -protocol_whitelist pipe -fpsprobesize 0 -probesize 32 -f nut -i pipe:0");
+            decoder.flags(
+                "-copyts -protocol_whitelist pipe -fpsprobesize 0 -probesize 32 -f nut -i pipe:0",
+            );
         } else {
             self.input.open_in(&mut decoder).args(map);
         }
@@ -128,17 +138,26 @@ impl Frames {
             return Ok(None);
         }
         // It was printed before the frame was written.
+        let timestamp = tokio::time::timeout(Duration::from_secs(10), self.timestamps.recv())
+            .await
+            .ok()
+            .flatten();
         let timestamp =
-            tokio::time::timeout(Duration::from_secs(10), self.timestamps.recv()).await.ok().flatten();
-        let timestamp = timestamp.ok_or_else(|| Error::internal("ffmpeg gave a frame without its time."))?;
-        Ok(Some((self.stream.time(timestamp as f64 / 1e6 - self.offset), bytes)))
+            timestamp.ok_or_else(|| Error::internal("ffmpeg gave a frame without its time."))?;
+        Ok(Some((
+            self.stream.time(timestamp as f64 / 1e6 - self.offset),
+            bytes,
+        )))
     }
 
     /// For after the last frame.
     pub async fn finish(self) -> Result<()> {
         self.stream.input.judge(&self.decoder.finish().await?)?;
         match self.copier {
-            Some(copier) => copier.finish().await.and_then(|_| self.stream.input.verify()),
+            Some(copier) => copier
+                .finish()
+                .await
+                .and_then(|_| self.stream.input.verify()),
             None => Ok(()),
         }
     }
@@ -147,7 +166,9 @@ impl Frames {
 /// An expression that is `below` until the first threshold, and each piece's own from its threshold on.
 /// It is a balanced tree, since ffmpeg evaluates it for every packet.
 pub fn piecewise(variable: &str, below: &str, pieces: &[(f64, String)]) -> String {
-    let Some((threshold, own)) = pieces.get(pieces.len() / 2) else { return below.to_owned() };
+    let Some((threshold, own)) = pieces.get(pieces.len() / 2) else {
+        return below.to_owned();
+    };
     let (earlier, later) = (&pieces[..pieces.len() / 2], &pieces[pieces.len() / 2 + 1..]);
     format!(
         "if(lt({variable},{threshold:.4}),{},{})",

@@ -35,24 +35,48 @@ impl Stream {
         size: Size,
     ) -> impl futures::Stream<Item = Result<(Micros, Picture)>> + use<> {
         let (turns, hdr) = (self.video.quarter_turns, self.video.hdr);
-        let Size { width, height } =
-            if turns % 2 == 1 { Size { width: size.height, height: size.width } } else { size };
-        let fields = if self.video.interlaced { "field=top," } else { "" };
-        let turn = ["", "transpose=clock,", "hflip,vflip,", "transpose=cclock,"][usize::from(turns)];
-        let (format, depth) = if hdr.is_some() { ("rgb48le", 6) } else { ("rgb24", 3) };
-        let filters = format!("{fields}scale={width}:{height}:flags=bicubic,format={format},{turn}setsar=1");
-        let shape = Shape { filters, frame_bytes: width as usize * height as usize * depth };
-        self.extract(listing, frames, shape).and_then(move |(time, bytes)| {
-            crate::blocking(move || {
-                Ok((
-                    time,
-                    Picture::from_rgb(
-                        size,
-                        if let Some(curve) = hdr { picture::tone_map(&bytes, curve) } else { bytes },
-                    )?,
-                ))
+        let Size { width, height } = if turns % 2 == 1 {
+            Size {
+                width: size.height,
+                height: size.width,
+            }
+        } else {
+            size
+        };
+        let fields = if self.video.interlaced {
+            "field=top,"
+        } else {
+            ""
+        };
+        let turn =
+            ["", "transpose=clock,", "hflip,vflip,", "transpose=cclock,"][usize::from(turns)];
+        let (format, depth) = if hdr.is_some() {
+            ("rgb48le", 6)
+        } else {
+            ("rgb24", 3)
+        };
+        let filters =
+            format!("{fields}scale={width}:{height}:flags=bicubic,format={format},{turn}setsar=1");
+        let shape = Shape {
+            filters,
+            frame_bytes: width as usize * height as usize * depth,
+        };
+        self.extract(listing, frames, shape)
+            .and_then(move |(time, bytes)| {
+                crate::blocking(move || {
+                    Ok((
+                        time,
+                        Picture::from_rgb(
+                            size,
+                            if let Some(curve) = hdr {
+                                picture::tone_map(&bytes, curve)
+                            } else {
+                                bytes
+                            },
+                        )?,
+                    ))
+                })
             })
-        })
     }
 
     pub fn thumbs(
@@ -60,8 +84,15 @@ impl Stream {
         listing: Arc<Listing>,
         frames: &[Micros],
     ) -> impl futures::Stream<Item = Result<Thumb>> + use<> {
-        self.extract(listing, frames, Shape { filters: scan::thumb_shape(), frame_bytes: Thumb::BYTES })
-            .map_ok(|(_, bytes)| Thumb::from_yuv(bytes))
+        self.extract(
+            listing,
+            frames,
+            Shape {
+                filters: scan::thumb_shape(),
+                frame_bytes: Thumb::BYTES,
+            },
+        )
+        .map_ok(|(_, bytes)| Thumb::from_yuv(bytes))
     }
 
     fn extract(
@@ -70,8 +101,13 @@ impl Stream {
         frames: &[Micros],
         shape: Shape,
     ) -> impl futures::Stream<Item = Result<Raw>> + use<> {
-        let stride = if matches!(self.input, Input::Remote(_)) { REMOTE_STRIDE } else { LOCAL_STRIDE };
-        let near = |one: &Micros, next: &Micros| listing.packets.span_to(*next).first.since(*one) < stride;
+        let stride = if matches!(self.input, Input::Remote(_)) {
+            REMOTE_STRIDE
+        } else {
+            LOCAL_STRIDE
+        };
+        let near =
+            |one: &Micros, next: &Micros| listing.packets.span_to(*next).first.since(*one) < stride;
         let groups: Vec<Vec<Micros>> = frames
             .chunk_by(near)
             .flat_map(|group| group.chunks(MOST_A_PASS))
@@ -92,7 +128,12 @@ impl Stream {
         let mut groups = groups.into_iter();
         let mut started = std::collections::VecDeque::new();
         stream::iter(std::iter::from_fn(move || {
-            started.extend(groups.by_ref().take(PASSES_AT_ONCE - started.len()).map(&start));
+            started.extend(
+                groups
+                    .by_ref()
+                    .take(PASSES_AT_ONCE - started.len())
+                    .map(&start),
+            );
             started.pop_front()
         }))
         .flatten()
@@ -108,15 +149,24 @@ impl Stream {
     ) -> Result<()> {
         let (packets, count) = (&listing.packets, wanted.len());
         for thorough in [false, true].into_iter().skip(usize::from(!listing.exact)) {
-            let (Some(&first), Some(&last)) = (wanted.first(), wanted.last()) else { break };
-            let mut spans: Vec<Span> = wanted.iter().rev().map(|&frame| packets.span_to(frame)).collect();
+            let (Some(&first), Some(&last)) = (wanted.first(), wanted.last()) else {
+                break;
+            };
+            let mut spans: Vec<Span> = wanted
+                .iter()
+                .rev()
+                .map(|&frame| packets.span_to(frame))
+                .collect();
             spans.dedup_by_key(|span| span.first);
             spans.reverse();
             let targets = wanted;
             // The first frame at or after each target.
             let select = |clock: Clock| {
                 let piece = |&frame: &Micros| {
-                    (clock(frame) - SLACK, format!("not(gte(prev_t,{:.4}))", clock(frame) - SLACK))
+                    (
+                        clock(frame) - SLACK,
+                        format!("not(gte(prev_t,{:.4}))", clock(frame) - SLACK),
+                    )
                 };
                 piecewise("t", "0", &targets.iter().map(piece).collect::<Vec<_>>())
             };
@@ -125,14 +175,21 @@ impl Stream {
                 seek: self.seek_for(packets, first, thorough),
                 until: if thorough { last.plus(1.0) } else { last },
                 spans: if thorough { &[] } else { &spans },
-                decoder_flags: if references_only { "-skip_frame noref" } else { "" },
+                decoder_flags: if references_only {
+                    "-skip_frame noref"
+                } else {
+                    ""
+                },
                 select: &select,
                 shape: &shape.filters,
                 frame_bytes: shape.frame_bytes,
             })?;
             while !wanted.is_empty() {
                 let Some((time, bytes)) = frames.next().await? else {
-                    frames.finish().await.or_else(|cause| if thorough { Err(cause) } else { Ok(()) })?;
+                    frames
+                        .finish()
+                        .await
+                        .or_else(|cause| if thorough { Err(cause) } else { Ok(()) })?;
                     break;
                 };
                 if !thorough && time.since(wanted[0]).abs() > SLACK {

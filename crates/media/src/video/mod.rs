@@ -24,17 +24,33 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(input: Input, probe: &Probe, max_side: u32) -> Result<Self> {
-        let video = probe
-            .video
-            .clone()
-            .ok_or_else(|| error!(NoVideo, "The file has no picture. Use transcribe_video for its sound."))?;
-        check_size(Size { width: video.picture.width, height: video.picture.height }, max_side)?;
-        Ok(Self { input, video, origin: probe.origin, seeks_roughly: probe.container.starts_with("mpeg") })
+        let video = probe.video.clone().ok_or_else(|| {
+            error!(
+                NoVideo,
+                "The file has no picture. Use transcribe_video for its sound."
+            )
+        })?;
+        check_size(
+            Size {
+                width: video.picture.width,
+                height: video.picture.height,
+            },
+            max_side,
+        )?;
+        Ok(Self {
+            input,
+            video,
+            origin: probe.origin,
+            seeks_roughly: probe.container.starts_with("mpeg"),
+        })
     }
 
     /// As a player shows it.
     pub fn size(&self) -> Size {
-        Size { width: self.video.picture.width, height: self.video.picture.height }
+        Size {
+            width: self.video.picture.width,
+            height: self.video.picture.height,
+        }
     }
 
     fn timestamp(&self, time: Micros) -> f64 {

@@ -21,16 +21,21 @@ pub struct Listing {
 impl Stream {
     /// Covers each of the sorted moments.
     pub async fn packets_around(&self, times: impl Iterator<Item = Micros>) -> Result<Listing> {
-        self.packets(&times.map(|time| time..time).collect::<Vec<_>>()).await
+        self.packets(&times.map(|time| time..time).collect::<Vec<_>>())
+            .await
     }
 
     /// Covers each of the sorted `stretches`, from the key frame before it.
     pub async fn packets(&self, stretches: &[Range<Micros>]) -> Result<Listing> {
         let mut listing = None;
-        for lead in [0.0, 15.0, f64::MAX].into_iter().skip(usize::from(self.seeks_roughly)) {
+        for lead in [0.0, 15.0, f64::MAX]
+            .into_iter()
+            .skip(usize::from(self.seeks_roughly))
+        {
             let found = listing.insert(self.list(stretches, lead).await?);
             let is_reachable = |stretch: &Range<Micros>| {
-                stretch.start.seconds() <= lead || found.packets.key_at_or_before(stretch.start).is_some()
+                stretch.start.seconds() <= lead
+                    || found.packets.key_at_or_before(stretch.start).is_some()
             };
             if stretches.iter().all(is_reachable) {
                 break;
@@ -38,7 +43,10 @@ impl Stream {
         }
         match listing {
             Some(listing) if listing.packets.last_time().is_some() => Ok(listing),
-            _ => fail!(InvalidMedia, "The video has no frames there. The file may be cut short."),
+            _ => fail!(
+                InvalidMedia,
+                "The video has no frames there. The file may be cut short."
+            ),
         }
     }
 
@@ -70,15 +78,23 @@ impl Stream {
         let (rows, exit) = self.input.open_in(&mut tool).output(256 << 20).await?;
         self.input.judge(&exit)?;
         let (stream, broke_off) = (self.clone(), exit.broke_off());
-        crate::blocking(move || Ok(Listing { broke_off, ..stream.parse(&String::from_utf8_lossy(&rows)) }))
-            .await
+        crate::blocking(move || {
+            Ok(Listing {
+                broke_off,
+                ..stream.parse(&String::from_utf8_lossy(&rows))
+            })
+        })
+        .await
     }
 
     fn parse(&self, rows: &str) -> Listing {
         let mut exact = true;
         let packet = |row: &str| {
             let mut cells = row.split(',');
-            let (shown, decoded) = (cells.next()?.parse::<i64>().ok(), cells.next()?.parse::<i64>().ok());
+            let (shown, decoded) = (
+                cells.next()?.parse::<i64>().ok(),
+                cells.next()?.parse::<i64>().ok(),
+            );
             let (bytes, flags) = (cells.next()?.parse().ok()?, cells.next()?);
             // AVI and MPEG streams give only the time of decoding.
             exact &= shown.is_some();
@@ -88,6 +104,10 @@ impl Stream {
                 key: flags.starts_with('K'),
             })
         };
-        Listing { packets: Packets::new(rows.lines().filter_map(packet).collect()), exact, broke_off: false }
+        Listing {
+            packets: Packets::new(rows.lines().filter_map(packet).collect()),
+            exact,
+            broke_off: false,
+        }
     }
 }

@@ -14,7 +14,11 @@ const SAMPLE_EVERY: f64 = 0.19;
 type Progress<'a> = &'a (dyn Fn(Micros) + Sync);
 
 pub(super) fn thumb_shape() -> String {
-    format!("scale={}:{}:flags=area,format=yuv420p", Thumb::SIZE.width, Thumb::SIZE.height)
+    format!(
+        "scale={}:{}:flags=area,format=yuv420p",
+        Thumb::SIZE.width,
+        Thumb::SIZE.height
+    )
 }
 
 impl Stream {
@@ -33,15 +37,25 @@ impl Stream {
             .filter(|_| listing.exact && !listing.packets.has_pauses());
         let mut watcher = None;
         if let Some(spans) = spans {
-            let skimmed = self.feed(Watcher::new(plan), listing, plan.range, &spans, progress).await;
-            watcher = skimmed.inspect_err(|cause| tracing::debug!("skimming failed: {cause}")).ok().flatten();
+            let skimmed = self
+                .feed(Watcher::new(plan), listing, plan.range, &spans, progress)
+                .await;
+            watcher = skimmed
+                .inspect_err(|cause| tracing::debug!("skimming failed: {cause}"))
+                .ok()
+                .flatten();
             tracing::debug!(groups = spans.len(), trusted = watcher.is_some(), "skimmed");
         }
         if watcher.is_none() {
-            watcher = self.feed(Watcher::new(plan), listing, plan.range, &[], progress).await?;
+            watcher = self
+                .feed(Watcher::new(plan), listing, plan.range, &[], progress)
+                .await?;
         }
         let Some(watcher) = watcher else {
-            fail!(InvalidMedia, "ffmpeg could not decode any frame of the video. The file may be damaged.")
+            fail!(
+                InvalidMedia,
+                "ffmpeg could not decode any frame of the video. The file may be damaged."
+            )
         };
         let (end, chapters) = (plan.range.end().into(), chapters.to_vec());
         crate::blocking(move || Ok(watcher.finish(end, &chapters))).await
@@ -58,14 +72,20 @@ impl Stream {
     ) -> Result<Option<Watcher>> {
         let (samples, mut arriving) = mpsc::channel::<Sample>(16);
         let judge = crate::blocking(move || {
-            while let Some(sample) = arriving.blocking_recv().filter(|_| !watcher.distrusts_skips()) {
+            while let Some(sample) = arriving
+                .blocking_recv()
+                .filter(|_| !watcher.distrusts_skips())
+            {
                 watcher.push(sample);
             }
             watcher.flush();
             Ok(watcher)
         });
         let packets = &listing.packets;
-        let (start, end) = (Micros::from(range.start()), Micros::from(range.end()).plus(-0.001));
+        let (start, end) = (
+            Micros::from(range.start()),
+            Micros::from(range.end()).plus(-0.001),
+        );
         let first = packets.shown_at(start).unwrap_or(start);
         let every_frame = packets.has_pauses();
         let select = |clock: Clock| {
@@ -77,18 +97,30 @@ impl Stream {
             format!("gte(t,{:.4})*({due})", clock(first) - super::decode::SLACK)
         };
         // The range may start late in a group of pictures, whose frames up to there are all needed.
-        let mut spans: Vec<Span> = spans.iter().copied().filter(|span| span.first <= end).collect();
-        spans.drain(..spans.partition_point(|span| span.first <= first).saturating_sub(1));
+        let mut spans: Vec<Span> = spans
+            .iter()
+            .copied()
+            .filter(|span| span.first <= end)
+            .collect();
+        spans.drain(
+            ..spans
+                .partition_point(|span| span.first <= first)
+                .saturating_sub(1),
+        );
         if let [opening, rest @ ..] = &mut spans[..] {
             let most = rest.first().map_or(end, |next| next.first.plus(-0.001));
-            opening.last = opening.last.max(packets.span_to(first.plus(0.4)).last.min(most));
+            opening.last = opening
+                .last
+                .max(packets.span_to(first.plus(0.4)).last.min(most));
         }
         if let Some(closing) = spans.last_mut() {
             closing.last = closing.last.max(packets.span_to(end).last);
         }
         let decode = async {
             let (mut count, mut keys, mut latest) = (0, 0, Micros(i64::MIN));
-            let passes = spans.chunks(MOST_A_PASS).chain(spans.is_empty().then_some(&[][..]));
+            let passes = spans
+                .chunks(MOST_A_PASS)
+                .chain(spans.is_empty().then_some(&[][..]));
             for part in passes {
                 let mut frames = self.decode(&Pass {
                     seek: self.seek_for(
@@ -98,24 +130,39 @@ impl Stream {
                     ),
                     until: part.last().map_or(end, |span| span.last.min(end)),
                     spans: part,
-                    decoder_flags: if every_frame || range.length().0 < 2000 { "" } else { HASTY },
+                    decoder_flags: if every_frame || range.length().0 < 2000 {
+                        ""
+                    } else {
+                        HASTY
+                    },
                     select: &select,
                     shape: &thumb_shape(),
                     frame_bytes: Thumb::BYTES,
                 })?;
                 while let Some((time, bytes)) = frames.next().await? {
-                    let time = packets.nearest(time).filter(|_| listing.exact).unwrap_or(time);
+                    let time = packets
+                        .nearest(time)
+                        .filter(|_| listing.exact)
+                        .unwrap_or(time);
                     if time <= latest {
                         continue;
                     }
                     let key = packets.is_key(time);
-                    let after_skip =
-                        key && !spans.is_empty() && count > 0 && time.since(latest) > 2.0 * SAMPLE_EVERY;
+                    let after_skip = key
+                        && !spans.is_empty()
+                        && count > 0
+                        && time.since(latest) > 2.0 * SAMPLE_EVERY;
                     (count, keys, latest) = (count + 1, keys + usize::from(key), time);
                     let announced = after_skip && packets.is_early_key(time);
                     progress(time);
                     if samples
-                        .send(Sample { time, thumb: Thumb::from_yuv(bytes), key, after_skip, announced })
+                        .send(Sample {
+                            time,
+                            thumb: Thumb::from_yuv(bytes),
+                            key,
+                            after_skip,
+                            announced,
+                        })
                         .await
                         .is_err()
                     {

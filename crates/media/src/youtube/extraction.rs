@@ -85,7 +85,9 @@ impl Format {
     }
 
     pub fn size(&self) -> Option<u64> {
-        self.filesize.or(self.filesize_approx).map(|size| size as u64)
+        self.filesize
+            .or(self.filesize_approx)
+            .map(|size| size as u64)
     }
 
     /// The shorter side, so that an upright 1080×1920 counts as 1080p.
@@ -103,10 +105,15 @@ impl Format {
 
     pub(super) fn location(&self) -> Location {
         let headers = self.http_headers.iter().flatten();
-        let headers = headers.filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
-        let available_at =
-            UNIX_EPOCH + Duration::from_millis(Millis::from_seconds(self.available_at.unwrap_or(0.0)).0);
-        Location { url: self.url.clone(), headers: headers.collect(), available_at }
+        let headers =
+            headers.filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
+        let available_at = UNIX_EPOCH
+            + Duration::from_millis(Millis::from_seconds(self.available_at.unwrap_or(0.0)).0);
+        Location {
+            url: self.url.clone(),
+            headers: headers.collect(),
+            available_at,
+        }
     }
 }
 
@@ -120,7 +127,10 @@ impl Extraction {
             )
         })?;
         match report.live_status.as_deref() {
-            Some("is_live") => fail!(LiveStream, "This is a live stream: ask again after it has ended."),
+            Some("is_live") => fail!(
+                LiveStream,
+                "This is a live stream: ask again after it has ended."
+            ),
             Some("is_upcoming") => return Err(failure::not_started()),
             Some("post_live") => fail!(
                 LiveStream,
@@ -130,19 +140,37 @@ impl Extraction {
         }
         let usable = |raw: Value| {
             let format = Format::deserialize(&raw).ok()?;
-            let damaged = format.format_note.as_deref().is_some_and(|note| note.contains("DAMAGED"));
+            let damaged = format
+                .format_note
+                .as_deref()
+                .is_some_and(|note| note.contains("DAMAGED"));
             (raw["has_drm"] != true && !damaged && !format.format_id.contains("-sr"))
                 .then_some(Format { raw, ..format })
         };
-        let formats: Vec<Format> = report.formats.into_iter().flatten().filter_map(usable).collect();
-        let (manual, automatic) =
-            (report.subtitles.unwrap_or_default(), report.automatic_captions.unwrap_or_default());
+        let formats: Vec<Format> = report
+            .formats
+            .into_iter()
+            .flatten()
+            .filter_map(usable)
+            .collect();
+        let (manual, automatic) = (
+            report.subtitles.unwrap_or_default(),
+            report.automatic_captions.unwrap_or_default(),
+        );
         let tracks = tracks(&manual, &automatic);
-        let (audio, picture) = (choose(&formats, Want::Audio), choose(&formats, Want::Picture(u32::MAX)));
+        let (audio, picture) = (
+            choose(&formats, Want::Audio),
+            choose(&formats, Want::Picture(u32::MAX)),
+        );
         let recognised = captions::languages(&tracks, Kind::Auto);
         let language = (audio.filter(|audio| audio.language_preference >= Some(ORIGINAL_AUDIO)))
             .and_then(|audio| audio.language.clone())
-            .or_else(|| recognised.first().filter(|_| recognised.len() == 1).cloned())
+            .or_else(|| {
+                recognised
+                    .first()
+                    .filter(|_| recognised.len() == 1)
+                    .cloned()
+            })
             .or(report.language);
         let line = |words: String| text::excerpt(&text::one_line(&words), 200);
         let time = |seconds: Option<f64>| Millis::from_seconds(seconds.unwrap_or(0.0));
@@ -176,11 +204,24 @@ impl Extraction {
                 .reduce(|a, b| a?.checked_add(b?))
                 .flatten(),
             path: None,
-            fetched_at: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64,
+            fetched_at: SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_secs() as i64,
         };
         let title = line(report.title.unwrap_or_else(|| id.to_string()));
-        let video = Video { video_id: id.clone(), title, duration: time(report.duration), details };
-        Ok(Self { video, formats, manual, automatic })
+        let video = Video {
+            video_id: id.clone(),
+            title,
+            duration: time(report.duration),
+            details,
+        };
+        Ok(Self {
+            video,
+            formats,
+            manual,
+            automatic,
+        })
     }
 
     pub fn format(&self, want: Want) -> Option<&Format> {
@@ -189,13 +230,23 @@ impl Extraction {
 
     /// yt-dlp's entries for the track, one for each format that we read, best first.
     pub(super) fn caption_entries(&self, track: &Track) -> Vec<&Value> {
-        let captions::Location::Youtube(key) = &track.location else { return Vec::new() };
-        let table = if track.kind == Kind::Manual { &self.manual } else { &self.automatic };
+        let captions::Location::Youtube(key) = &track.location else {
+            return Vec::new();
+        };
+        let table = if track.kind == Kind::Manual {
+            &self.manual
+        } else {
+            &self.automatic
+        };
         let spoken = self.video.details.language.as_deref().unwrap_or_default();
-        let from_spoken =
-            |entry: &Value| query(entry, "lang").is_some_and(|source| language::same(&source, spoken));
+        let from_spoken = |entry: &Value| {
+            query(entry, "lang").is_some_and(|source| language::same(&source, spoken))
+        };
         let best = |format: &&str| {
-            let entries = table.get(key)?.iter().filter(|entry| entry["ext"] == *format);
+            let entries = table
+                .get(key)?
+                .iter()
+                .filter(|entry| entry["ext"] == *format);
             entries
                 .filter(|entry| is_translated(entry) == track.translated)
                 .min_by_key(|entry| !from_spoken(entry))
@@ -208,27 +259,46 @@ fn choose(formats: &[Format], want: Want) -> Option<&Format> {
     let bitrate = |format: &Format| format.tbr.unwrap_or(0.0) as i64;
     match want {
         // yt-dlp's own order puts a dub of higher quality above the original.
-        Want::Audio => formats.iter().filter(|format| format.has_audio()).max_by_key(|format| {
-            let plain = !format.format_id.contains("drc");
-            let clear = bitrate(format) >= 40;
-            (
-                format.language_preference.unwrap_or(-1),
-                format.is_seekable(),
-                !format.has_picture(),
-                plain,
-                clear,
-                -bitrate(format),
-            )
-        }),
-        Want::Picture(most) => formats.iter().filter(|format| format.has_picture()).max_by_key(|format| {
-            let lines = i64::from(format.lines());
-            let nearness = if format.lines() <= most { lines } else { -lines };
-            // H.264 is the cheapest to decode in software, and AV1 the dearest.
-            let codec = format.vcodec.as_deref().unwrap_or_default();
-            let cheapness = ["vp", "avc"].iter().position(|family| codec.starts_with(family));
-            let fps = format.fps.unwrap_or(0.0) as i64;
-            (format.is_seekable(), nearness, cheapness, !format.has_audio(), -fps, -bitrate(format))
-        }),
+        Want::Audio => formats
+            .iter()
+            .filter(|format| format.has_audio())
+            .max_by_key(|format| {
+                let plain = !format.format_id.contains("drc");
+                let clear = bitrate(format) >= 40;
+                (
+                    format.language_preference.unwrap_or(-1),
+                    format.is_seekable(),
+                    !format.has_picture(),
+                    plain,
+                    clear,
+                    -bitrate(format),
+                )
+            }),
+        Want::Picture(most) => formats
+            .iter()
+            .filter(|format| format.has_picture())
+            .max_by_key(|format| {
+                let lines = i64::from(format.lines());
+                let nearness = if format.lines() <= most {
+                    lines
+                } else {
+                    -lines
+                };
+                // H.264 is the cheapest to decode in software, and AV1 the dearest.
+                let codec = format.vcodec.as_deref().unwrap_or_default();
+                let cheapness = ["vp", "avc"]
+                    .iter()
+                    .position(|family| codec.starts_with(family));
+                let fps = format.fps.unwrap_or(0.0) as i64;
+                (
+                    format.is_seekable(),
+                    nearness,
+                    cheapness,
+                    !format.has_audio(),
+                    -fps,
+                    -bitrate(format),
+                )
+            }),
     }
 }
 
@@ -237,9 +307,12 @@ fn tracks(manual: &Captions, automatic: &Captions) -> Vec<Track> {
     for (kind, table) in [(Kind::Manual, manual), (Kind::Auto, automatic)] {
         for (key, entries) in table {
             // `live_chat` has no entry in a caption format.
-            let readable =
-                entries.iter().filter(|entry| CAPTION_FORMATS.iter().any(|format| entry["ext"] == *format));
-            let Some(entry) = readable.min_by_key(|entry| is_translated(entry)) else { continue };
+            let readable = entries
+                .iter()
+                .filter(|entry| CAPTION_FORMATS.iter().any(|format| entry["ext"] == *format));
+            let Some(entry) = readable.min_by_key(|entry| is_translated(entry)) else {
+                continue;
+            };
             if table.contains_key(&format!("{key}-orig")) {
                 continue;
             }
@@ -248,7 +321,12 @@ fn tracks(manual: &Captions, automatic: &Captions) -> Vec<Track> {
             let tag = tag.unwrap_or_else(|| key.trim_end_matches("-orig").to_owned());
             let location = captions::Location::Youtube(key.clone());
             let language = Some(text::excerpt(&tag, 40));
-            tracks.push(Track { language, kind, translated: is_translated(entry), location });
+            tracks.push(Track {
+                language,
+                kind,
+                translated: is_translated(entry),
+                location,
+            });
         }
     }
     tracks
@@ -260,5 +338,7 @@ fn is_translated(entry: &Value) -> bool {
 
 fn query(entry: &Value, name: &str) -> Option<String> {
     let url = url::Url::parse(entry["url"].as_str()?).ok()?;
-    url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    url.query_pairs()
+        .find(|(key, _)| key == name)
+        .map(|(_, value)| value.into_owned())
 }

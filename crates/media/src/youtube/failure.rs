@@ -2,28 +2,51 @@
 
 use video_mcp_core::{Code, Error, error, text};
 
-const COOKIES: &str = "export cookies.txt from a signed-in browser into the data folder, or set COOKIES_FILE";
+const COOKIES: &str =
+    "export cookies.txt from a signed-in browser into the data folder, or set COOKIES_FILE";
 
 /// Most reasons are YouTube's own words, which drift. The order matters: several hold "Sign in" or
 /// "Video unavailable".
 const CLASSES: [(&[&str], Code); 8] = [
     (&["not a bot", "captcha"], Code::BotCheck),
-    (&["try again later", "rate-limited", "http error 429"], Code::RateLimited),
+    (
+        &["try again later", "rate-limited", "http error 429"],
+        Code::RateLimited,
+    ),
     (&["private video", "video is private"], Code::PrivateVideo),
     (&["confirm your age"], Code::AgeRestricted),
     (&["members-only", "channel's members"], Code::MembersOnly),
     (&["in your country"], Code::GeoBlocked),
-    (&["live event will begin", "premieres in", "premiere will begin"], Code::LiveStream),
-    (&["removed", "terminated", "video unavailable", "does not exist"], Code::VideoUnavailable),
+    (
+        &[
+            "live event will begin",
+            "premieres in",
+            "premiere will begin",
+        ],
+        Code::LiveStream,
+    ),
+    (
+        &[
+            "removed",
+            "terminated",
+            "video unavailable",
+            "does not exist",
+        ],
+        Code::VideoUnavailable,
+    ),
 ];
-const OUTDATED: [&str; 3] =
-    ["challenge solving failed", "signature solving failed", "no supported javascript runtime"];
+const OUTDATED: [&str; 3] = [
+    "challenge solving failed",
+    "signature solving failed",
+    "no supported javascript runtime",
+];
 
 pub fn explain(log: &str) -> Error {
     let errors = log.find("ERROR:").map_or("", |at| &log[at..]);
     let (lower_errors, lower_log) = (errors.to_lowercase(), log.to_lowercase());
-    let class =
-        CLASSES.iter().find(|(fragments, _)| fragments.iter().any(|words| lower_errors.contains(words)));
+    let class = CLASSES
+        .iter()
+        .find(|(fragments, _)| fragments.iter().any(|words| lower_errors.contains(words)));
     match class.map(|(_, code)| code) {
         Some(Code::BotCheck) => error!(
             BotCheck,
@@ -35,7 +58,10 @@ pub fn explain(log: &str) -> Error {
             "This video is private: if an account may see it, the operator can {COOKIES}."
         ),
         Some(Code::AgeRestricted) => {
-            error!(AgeRestricted, "This video is age-restricted: the operator can {COOKIES}.")
+            error!(
+                AgeRestricted,
+                "This video is age-restricted: the operator can {COOKIES}."
+            )
         }
         Some(Code::MembersOnly) => error!(
             MembersOnly,
@@ -57,12 +83,21 @@ pub fn explain(log: &str) -> Error {
             "yt-dlp could not solve YouTube's challenge: the operator should run `pip install -U 'yt-dlp[default,curl-cffi,deno]'`."
         ),
         None => {
-            let line = errors.lines().next().or_else(|| log.lines().next_back()).unwrap_or("no reason given");
+            let line = errors
+                .lines()
+                .next()
+                .or_else(|| log.lines().next_back())
+                .unwrap_or("no reason given");
             // Addresses can be signed or hold a proxy's password, and yt-dlp quotes bad cookie lines.
-            let line =
-                if line.contains("cookie") { "the cookies file is not in Netscape format" } else { line };
-            let words: Vec<&str> =
-                line.split(' ').filter(|word| !word.contains("://") && *word != "ERROR:").collect();
+            let line = if line.contains("cookie") {
+                "the cookies file is not in Netscape format"
+            } else {
+                line
+            };
+            let words: Vec<&str> = line
+                .split(' ')
+                .filter(|word| !word.contains("://") && *word != "ERROR:")
+                .collect();
             let reason = text::excerpt(&text::one_line(&words.join(" ")), 300);
             error!(
                 DownloadFailed,
@@ -73,9 +108,15 @@ pub fn explain(log: &str) -> Error {
 }
 
 pub fn rate_limited() -> Error {
-    error!(RateLimited, "YouTube is rate-limiting the server (429): try again later, which can mean an hour.")
+    error!(
+        RateLimited,
+        "YouTube is rate-limiting the server (429): try again later, which can mean an hour."
+    )
 }
 
 pub fn not_started() -> Error {
-    error!(LiveStream, "This stream or premiere has not started: ask again after it has ended.")
+    error!(
+        LiveStream,
+        "This stream or premiere has not started: ask again after it has ended."
+    )
 }

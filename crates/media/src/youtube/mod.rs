@@ -36,9 +36,18 @@ pub struct Youtube {
 
 impl Youtube {
     pub fn new(settings: Settings) -> Result<Arc<Self>> {
-        let bad_proxy =
-            |_| error!(InvalidArgument, "VIDEO_MCP_PROXY must be an address such as http://host:3128.");
-        let proxy = settings.proxy.as_deref().map(reqwest::Proxy::all).transpose().map_err(bad_proxy)?;
+        let bad_proxy = |_| {
+            error!(
+                InvalidArgument,
+                "VIDEO_MCP_PROXY must be an address such as http://host:3128."
+            )
+        };
+        let proxy = settings
+            .proxy
+            .as_deref()
+            .map(reqwest::Proxy::all)
+            .transpose()
+            .map_err(bad_proxy)?;
         Ok(Arc::new(Self {
             ytdlp: YtDlp::new(settings),
             http: OnceLock::new(),
@@ -73,9 +82,17 @@ impl Youtube {
                 let (youtube, video) = (self.clone(), id.clone());
                 // Its own task, so that a caller who stops waiting can ask again and find it further on.
                 let task = tokio::spawn(async move {
-                    youtube.ytdlp.extract(&video).await.map(Arc::new).inspect_err(|_| youtube.forget(&video))
+                    youtube
+                        .ytdlp
+                        .extract(&video)
+                        .await
+                        .map(Arc::new)
+                        .inspect_err(|_| youtube.forget(&video))
                 });
-                let pending = task.map(|joined| joined.map_err(Error::internal)?).boxed().shared();
+                let pending = task
+                    .map(|joined| joined.map_err(Error::internal)?)
+                    .boxed()
+                    .shared();
                 kept.push_front((id.clone(), Instant::now(), pending.clone()));
                 kept.truncate(KEEP_AT_MOST);
                 pending
@@ -115,15 +132,24 @@ impl Youtube {
                 Ok(youtube.format(&id, want).await?.location())
             })
         });
-        RemoteStream::open(self.http()?, locate, cache, max_bytes).await.map(Input::Remote)
+        RemoteStream::open(self.http()?, locate, cache, max_bytes)
+            .await
+            .map(Input::Remote)
     }
 
     async fn format(self: &Arc<Self>, id: &VideoId, want: Want) -> Result<Format> {
-        self.extract(id).await?.format(want).cloned().ok_or_else(|| match want {
-            Want::Audio => crate::audio::no_audio(),
-            Want::Picture(_) => {
-                error!(NoVideo, "YouTube offers no picture for this video. Use transcribe_video.")
-            }
-        })
+        self.extract(id)
+            .await?
+            .format(want)
+            .cloned()
+            .ok_or_else(|| match want {
+                Want::Audio => crate::audio::no_audio(),
+                Want::Picture(_) => {
+                    error!(
+                        NoVideo,
+                        "YouTube offers no picture for this video. Use transcribe_video."
+                    )
+                }
+            })
     }
 }

@@ -61,7 +61,10 @@ pub struct YtDlp {
 
 impl YtDlp {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, running: Semaphore::new(AT_ONCE) }
+        Self {
+            settings,
+            running: Semaphore::new(AT_ONCE),
+        }
     }
 
     pub fn program(&self) -> Program {
@@ -70,22 +73,27 @@ impl YtDlp {
 
     pub async fn extract(&self, id: &VideoId) -> Result<Extraction> {
         let (mut tool, _folder) = self.command().await?;
-        tool.flags("--no-playlist --use-extractors youtube -J --").args([id.as_str()]);
+        tool.flags("--no-playlist --use-extractors youtube -J --")
+            .args([id.as_str()]);
         Extraction::parse(id, &self.report(tool).await?)
     }
 
     pub async fn playlist(&self, url: &str, max_videos: usize) -> Result<Playlist> {
         let (mut tool, _folder) = self.command().await?;
-        tool.flags("--use-extractors youtube:tab --flat-playlist -J -I").args([
-            &format!("1:{max_videos}"),
-            "--",
-            url,
-        ]);
+        tool.flags("--use-extractors youtube:tab --flat-playlist -J -I")
+            .args([&format!("1:{max_videos}"), "--", url]);
         let report: Value = serde_json::from_slice(&self.report(tool).await?)?;
-        let title =
-            |item: &Value| text::excerpt(&text::one_line(item["title"].as_str().unwrap_or_default()), 200);
+        let title = |item: &Value| {
+            text::excerpt(
+                &text::one_line(item["title"].as_str().unwrap_or_default()),
+                200,
+            )
+        };
         let entry = |item: &Value| {
-            let reason = match item["title"].as_str().filter(|_| item["duration"].is_null()) {
+            let reason = match item["title"]
+                .as_str()
+                .filter(|_| item["duration"].is_null())
+            {
                 Some("[Private video]") => Some("ERROR: Private video"),
                 Some("[Deleted video]") => Some("ERROR: Video unavailable"),
                 _ => None,
@@ -96,29 +104,50 @@ impl YtDlp {
                 unavailable: reason.map(failure::explain),
             })
         };
-        let mut videos: Vec<Entry> =
-            report["entries"].as_array().into_iter().flatten().filter_map(entry).collect();
+        let mut videos: Vec<Entry> = report["entries"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(entry)
+            .collect();
         let mut seen = std::collections::HashSet::new();
         videos.retain(|entry| !entry.id.is_local() && seen.insert(entry.id.clone()));
-        Ok(Playlist { title: title(&report), videos })
+        Ok(Playlist {
+            title: title(&report),
+            videos,
+        })
     }
 
     /// Through yt-dlp, since YouTube wants caption requests to look like a browser's.
     pub async fn captions(&self, extraction: &Extraction, track: &Track) -> Result<Vec<u8>> {
         let mut reason = "it lists none that can be read".to_owned();
         for entry in extraction.caption_entries(track) {
-            let (mut tool, folder) = self.replaying(json!({"subtitles": {"track": [entry]}})).await?;
+            let (mut tool, folder) = self
+                .replaying(json!({"subtitles": {"track": [entry]}}))
+                .await?;
             // Only with --ignore-errors does it say why a caption failed.
             tool.flags("--ignore-errors --ignore-no-formats-error --skip-download --write-subs --sub-langs track --retries 1");
-            let (_, exit) =
-                self.run(tool.args(["--paths".as_ref(), folder.path()]).flags("-o captions")).await?;
-            let file =
-                folder.path().join(format!("captions.track.{}", entry["ext"].as_str().unwrap_or_default()));
+            let (_, exit) = self
+                .run(
+                    tool.args(["--paths".as_ref(), folder.path()])
+                        .flags("-o captions"),
+                )
+                .await?;
+            let file = folder.path().join(format!(
+                "captions.track.{}",
+                entry["ext"].as_str().unwrap_or_default()
+            ));
             match tokio::fs::metadata(&file).await {
-                Ok(found) if found.len() <= captions::MAX_BYTES => return Ok(tokio::fs::read(file).await?),
+                Ok(found) if found.len() <= captions::MAX_BYTES => {
+                    return Ok(tokio::fs::read(file).await?);
+                }
                 Ok(_) => reason = "they are too large".to_owned(),
-                Err(_) if exit.log.contains("HTTP Error 429") => return Err(failure::rate_limited()),
-                Err(_) if exit.log.contains("any data blocks") => reason = "its reply was empty".to_owned(),
+                Err(_) if exit.log.contains("HTTP Error 429") => {
+                    return Err(failure::rate_limited());
+                }
+                Err(_) if exit.log.contains("any data blocks") => {
+                    reason = "its reply was empty".to_owned()
+                }
                 Err(_) => reason = exit.reason(),
             }
             // Another format is worth a request only if this one does not exist.
@@ -126,7 +155,10 @@ impl YtDlp {
                 break;
             }
         }
-        fail!(CaptionsUnavailable, "YouTube did not deliver the captions: {reason}.")
+        fail!(
+            CaptionsUnavailable,
+            "YouTube did not deliver the captions: {reason}."
+        )
     }
 
     /// Downloads a whole stream. For those that come in fragments, which cannot be read by range.
@@ -144,9 +176,14 @@ impl YtDlp {
         }
         // Past --max-filesize it exits 0 and writes nothing.
         let too_large = |_| {
-            error!(LimitExceeded, "The stream is larger than {max_bytes} bytes (VIDEO_MCP_MAX_SOURCE_GIB).")
+            error!(
+                LimitExceeded,
+                "The stream is larger than {max_bytes} bytes (VIDEO_MCP_MAX_SOURCE_GIB)."
+            )
         };
-        tokio::fs::rename(folder.path().join("media"), to).await.map_err(too_large)
+        tokio::fs::rename(folder.path().join("media"), to)
+            .await
+            .map_err(too_large)
     }
 
     /// A command that works from part of an earlier report. With no `webpage_url` in it, yt-dlp
@@ -158,7 +195,8 @@ impl YtDlp {
         }
         let file = folder.path().join("report.json");
         tokio::fs::write(&file, report.to_string()).await?;
-        tool.flags("--use-extractors youtube --load-info-json").args([file]);
+        tool.flags("--use-extractors youtube --load-info-json")
+            .args([file]);
         Ok((tool, folder))
     }
 
@@ -166,11 +204,15 @@ impl YtDlp {
         let folder = TempDir::new_in(&self.settings.scratch)?;
         let mut tool = Tool::new(self.program());
         tool.inherit(&INHERITED).env("TMPDIR", folder.path());
-        tool.flags("--ignore-config --no-plugin-dirs --no-remote-components --color never --cache-dir")
-            .args([&self.settings.cache]);
+        tool.flags(
+            "--ignore-config --no-plugin-dirs --no-remote-components --color never --cache-dir",
+        )
+        .args([&self.settings.cache]);
         if let Some(proxy) = &self.settings.proxy {
             // Not an argument, which every user of the machine could read.
-            tool.env("http_proxy", proxy).env("https_proxy", proxy).env("no_proxy", "");
+            tool.env("http_proxy", proxy)
+                .env("https_proxy", proxy)
+                .env("no_proxy", "");
         }
         match tokio::fs::read(&self.settings.cookies).await {
             // A copy, since yt-dlp rewrites the file. It also rejects a byte-order mark.
@@ -178,7 +220,10 @@ impl YtDlp {
                 let copy = folder.path().join("cookies.txt");
                 tokio::fs::write(
                     &copy,
-                    cookies.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&cookies).trim_ascii_start(),
+                    cookies
+                        .strip_prefix(b"\xef\xbb\xbf")
+                        .unwrap_or(&cookies)
+                        .trim_ascii_start(),
                 )
                 .await?;
                 tool.args(["--cookies".as_ref(), copy.as_path()]);
@@ -199,6 +244,10 @@ impl YtDlp {
 
     async fn report(&self, mut tool: Tool) -> Result<Vec<u8>> {
         let (json, exit) = self.run(&mut tool).await?;
-        if exit.success { Ok(json) } else { Err(failure::explain(&exit.log)) }
+        if exit.success {
+            Ok(json)
+        } else {
+            Err(failure::explain(&exit.log))
+        }
     }
 }

@@ -38,14 +38,32 @@ fn probed() -> Value {
 
 #[test]
 fn the_original_audio_and_the_cheapest_picture_are_chosen() {
-    let extraction =
-        Extraction::parse(&"abcdefghijk".parse().unwrap(), report().to_string().as_bytes()).unwrap();
-    let wants = [Want::Audio, Want::Picture(1080), Want::Picture(144), Want::Picture(u32::MAX)];
-    assert_eq!(wants.map(|want| &*extraction.format(want).unwrap().format_id), ["de", "h264", "small", "4k"]);
-    let details = &extraction.video.details;
-    assert_eq!((&*extraction.video.title, details.language.as_deref()), ("A talk", Some("de")));
+    let extraction = Extraction::parse(
+        &"abcdefghijk".parse().unwrap(),
+        report().to_string().as_bytes(),
+    )
+    .unwrap();
+    let wants = [
+        Want::Audio,
+        Want::Picture(1080),
+        Want::Picture(144),
+        Want::Picture(u32::MAX),
+    ];
     assert_eq!(
-        details.tracks.iter().map(|track| track.language.as_deref()).collect::<Vec<_>>(),
+        wants.map(|want| &*extraction.format(want).unwrap().format_id),
+        ["de", "h264", "small", "4k"]
+    );
+    let details = &extraction.video.details;
+    assert_eq!(
+        (&*extraction.video.title, details.language.as_deref()),
+        ("A talk", Some("de"))
+    );
+    assert_eq!(
+        details
+            .tracks
+            .iter()
+            .map(|track| track.language.as_deref())
+            .collect::<Vec<_>>(),
         [Some("en")]
     );
 }
@@ -55,24 +73,44 @@ fn a_probe_describes_what_a_player_would_play() {
     let probe = probe::parse(probed().to_string().as_bytes()).unwrap();
     let picture = probe.video.unwrap().picture;
     assert_eq!(
-        (picture.width, picture.height, probe.duration, probe.chapters[0].end_time),
+        (
+            picture.width,
+            picture.height,
+            probe.duration,
+            probe.chapters[0].end_time
+        ),
         (576, 1024, Millis(12_000), Millis(12_000))
     );
-    assert_eq!((probe.audio.unwrap().language.as_deref(), probe.tracks.len()), (Some("de"), 0));
+    assert_eq!(
+        (probe.audio.unwrap().language.as_deref(), probe.tracks.len()),
+        (Some("de"), 0)
+    );
 }
 
 #[test]
 fn failures_are_told_apart_and_leak_no_address() {
     for (log, code) in [
-        ("WARNING: age-restricted\nERROR: [youtube] x: Sign in to confirm you’re not a bot", Code::BotCheck),
+        (
+            "WARNING: age-restricted\nERROR: [youtube] x: Sign in to confirm you’re not a bot",
+            Code::BotCheck,
+        ),
         (
             "ERROR: [youtube] x: Video unavailable. This content isn't available, try again later.",
             Code::RateLimited,
         ),
-        ("WARNING: HTTP Error 429\nERROR: No video formats found", Code::RateLimited),
-        ("ERROR: something new at https://user:secret@proxy.test/path", Code::DownloadFailed),
+        (
+            "WARNING: HTTP Error 429\nERROR: No video formats found",
+            Code::RateLimited,
+        ),
+        (
+            "ERROR: something new at https://user:secret@proxy.test/path",
+            Code::DownloadFailed,
+        ),
     ] {
-        assert!(explain(log).code == code && !explain(log).message.contains("secret"), "{log}");
+        assert!(
+            explain(log).code == code && !explain(log).message.contains("secret"),
+            "{log}"
+        );
     }
 }
 
@@ -84,8 +122,18 @@ async fn a_child_that_stalls_or_floods_is_stopped() {
         tool
     };
     let failure = |outcome: video_mcp_core::Result<_>| outcome.err().map(|cause| cause.code);
-    assert_eq!(failure(ffmpeg("-re -f lavfi -i anullsrc -f null -").output(1000).await), Some(Code::Timeout));
-    assert_eq!(failure(ffmpeg("-f lavfi -i anullsrc -f u8 -").output(1000).await), Some(Code::LimitExceeded));
+    assert_eq!(
+        failure(
+            ffmpeg("-re -f lavfi -i anullsrc -f null -")
+                .output(1000)
+                .await
+        ),
+        Some(Code::Timeout)
+    );
+    assert_eq!(
+        failure(ffmpeg("-f lavfi -i anullsrc -f u8 -").output(1000).await),
+        Some(Code::LimitExceeded)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -98,17 +146,34 @@ async fn ffmpeg_can_read_only_the_file_that_it_was_granted() {
     let read = async |path: Option<String>| {
         let mut tool = Tool::new(Program::Ffmpeg);
         let own = tool.grant_file(Arc::new(granted.reopen().unwrap()));
-        tool.flags("-f u8 -i").args([path.unwrap_or(own)]).flags("-f u8 -").output(100).await.unwrap().0
+        tool.flags("-f u8 -i")
+            .args([path.unwrap_or(own)])
+            .flags("-f u8 -")
+            .output(100)
+            .await
+            .unwrap()
+            .0
     };
     assert_eq!(read(None).await, b"12345678");
-    assert_eq!(read(Some(other.path().display().to_string())).await.is_empty(), landlock_enforced());
+    assert_eq!(
+        read(Some(other.path().display().to_string()))
+            .await
+            .is_empty(),
+        landlock_enforced()
+    );
 }
 
 /// Replaces the value that `path` leads to.
 fn damage(value: &mut Value, path: &[usize], with: &Value) {
-    let count = value.as_array().map(Vec::len).or(value.as_object().map(|fields| fields.len())).unwrap_or(0);
+    let count = value
+        .as_array()
+        .map(Vec::len)
+        .or(value.as_object().map(|fields| fields.len()))
+        .unwrap_or(0);
     match (value, path) {
-        (Value::Array(items), [step, rest @ ..]) if count > 0 => damage(&mut items[step % count], rest, with),
+        (Value::Array(items), [step, rest @ ..]) if count > 0 => {
+            damage(&mut items[step % count], rest, with)
+        }
         (Value::Object(fields), [step, rest @ ..]) if count > 0 => {
             damage(fields.values_mut().nth(step % count).unwrap(), rest, with)
         }

@@ -47,8 +47,10 @@ impl Access {
         validation.set_audience(&settings.audiences);
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
         (validation.validate_nbf, validation.leeway) = (true, 5);
-        let http =
-            reqwest::Client::builder().timeout(Duration::from_secs(10)).build().map_err(Error::internal)?;
+        let http = reqwest::Client::builder()
+            .timeout(Duration::from_secs(10))
+            .build()
+            .map_err(Error::internal)?;
         let (keys, last_fetch) = Default::default();
         Ok(Self {
             url: format!("{}/cdn-cgi/access/certs", settings.issuer),
@@ -60,17 +62,24 @@ impl Access {
     }
 
     pub async fn accept(&self, headers: &HeaderMap) -> bool {
-        let Some(jwt) = headers.get("cf-access-jwt-assertion").and_then(|value| value.to_str().ok()) else {
+        let Some(jwt) = headers
+            .get("cf-access-jwt-assertion")
+            .and_then(|value| value.to_str().ok())
+        else {
             return false;
         };
-        let Some(id) = jsonwebtoken::decode_header(jwt).ok().and_then(|header| header.kid) else {
+        let Some(id) = jsonwebtoken::decode_header(jwt)
+            .ok()
+            .and_then(|header| header.kid)
+        else {
             return false;
         };
         if self.key(&id).is_none() {
             self.refresh().await;
         }
-        self.key(&id)
-            .is_some_and(|key| jsonwebtoken::decode::<serde_json::Value>(jwt, &key, &self.validation).is_ok())
+        self.key(&id).is_some_and(|key| {
+            jsonwebtoken::decode::<serde_json::Value>(jwt, &key, &self.validation).is_ok()
+        })
     }
 
     fn key(&self, id: &str) -> Option<DecodingKey> {
@@ -86,12 +95,26 @@ impl Access {
         if last_fetch.is_some_and(|fetched| fetched.elapsed() < FETCH_AT_MOST_EVERY) {
             return;
         }
-        match async { self.http.get(&self.url).send().await?.error_for_status()?.json::<KeySet>().await }
-            .await
+        match async {
+            self.http
+                .get(&self.url)
+                .send()
+                .await?
+                .error_for_status()?
+                .json::<KeySet>()
+                .await
+        }
+        .await
         {
             Ok(set) => {
                 let usable = |key: Key| {
-                    Some((key.kid, (DecodingKey::from_rsa_components(&key.n, &key.e).ok()?, Instant::now())))
+                    Some((
+                        key.kid,
+                        (
+                            DecodingKey::from_rsa_components(&key.n, &key.e).ok()?,
+                            Instant::now(),
+                        ),
+                    ))
                 };
                 *self.keys.lock() = set.keys.into_iter().filter_map(usable).collect();
             }

@@ -80,24 +80,44 @@ impl Guard {
                     "This request came through a proxy, so it needs a token, and the operator has set none (VIDEO_MCP_TOKEN)."
                 )
             }
-            _ => fail!(Unauthorized, "Send a valid token as `Authorization: Bearer TOKEN`."),
+            _ => fail!(
+                Unauthorized,
+                "Send a valid token as `Authorization: Bearer TOKEN`."
+            ),
         }
     }
 }
 
 /// A tunnel on the same machine connects from loopback. Only its headers give it away.
 fn is_proxied(headers: &HeaderMap) -> bool {
-    let marks = ["forwarded", "x-forwarded-", "cf-", "tailscale-", "x-real-ip", "via"];
-    headers.keys().any(|name| marks.iter().any(|mark| name.as_str().starts_with(mark)))
+    let marks = [
+        "forwarded",
+        "x-forwarded-",
+        "cf-",
+        "tailscale-",
+        "x-real-ip",
+        "via",
+    ];
+    headers
+        .keys()
+        .any(|name| marks.iter().any(|mark| name.as_str().starts_with(mark)))
 }
 
-pub(crate) async fn layer(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+pub(crate) async fn layer(
+    State(guard): State<Arc<Guard>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let (parts, body) = request.into_parts();
-    let wants_page =
-        parts.headers.get(header::ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"));
+    let wants_page = parts
+        .headers
+        .get(header::ACCEPT)
+        .is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"));
     let mut response = match guard.check(&parts).await {
         Ok(()) => next.run(Request::from_parts(parts, body)).await,
-        Err(cause) if cause.code == Code::Unauthorized && (wants_page || parts.uri.path() == "/") => {
+        Err(cause)
+            if cause.code == Code::Unauthorized && (wants_page || parts.uri.path() == "/") =>
+        {
             login::form(false)
         }
         Err(cause) => HttpError(cause).into_response(),
@@ -106,9 +126,15 @@ pub(crate) async fn layer(State(guard): State<Arc<Guard>>, request: Request, nex
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "same-origin"),
         (header::CACHE_CONTROL, "no-store"),
-        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            "default-src 'none'; frame-ancestors 'none'",
+        ),
     ] {
-        response.headers_mut().entry(name).or_insert(header::HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(header::HeaderValue::from_static(value));
     }
     response
 }

@@ -17,12 +17,21 @@ impl Name {
     /// `host`, `host:port`, `host:*`, or one of them as an address.
     fn parse(text: &str) -> Option<Self> {
         let text = text.trim().to_ascii_lowercase();
-        let (scheme, rest) =
-            text.split_once("://").map_or((None, &*text), |(scheme, rest)| (Some(scheme.to_owned()), rest));
+        let (scheme, rest) = text
+            .split_once("://")
+            .map_or((None, &*text), |(scheme, rest)| {
+                (Some(scheme.to_owned()), rest)
+            });
         let rest = rest.trim_end_matches('/').trim_end_matches(":*");
-        let bracketed = rest.parse::<std::net::Ipv6Addr>().map(|address| format!("[{address}]"));
-        let authority: Authority =
-            bracketed.as_deref().unwrap_or(rest).parse().ok().filter(|_| !rest.contains(['@', '*']))?;
+        let bracketed = rest
+            .parse::<std::net::Ipv6Addr>()
+            .map(|address| format!("[{address}]"));
+        let authority: Authority = bracketed
+            .as_deref()
+            .unwrap_or(rest)
+            .parse()
+            .ok()
+            .filter(|_| !rest.contains(['@', '*']))?;
         let is_whole = authority.port().is_some() || authority.host() == authority.as_str();
         is_whole.then(|| Self {
             scheme,
@@ -34,8 +43,14 @@ impl Name {
     fn allows(&self, other: &Self) -> bool {
         let usual_port = |port| other.port.is_none() && matches!(port, 80 | 443);
         self.host == other.host
-            && self.port.is_none_or(|port| other.port == Some(port) || usual_port(port))
-            && self.scheme.as_ref().zip(other.scheme.as_ref()).is_none_or(|(own, theirs)| own == theirs)
+            && self
+                .port
+                .is_none_or(|port| other.port == Some(port) || usual_port(port))
+            && self
+                .scheme
+                .as_ref()
+                .zip(other.scheme.as_ref())
+                .is_none_or(|(own, theirs)| own == theirs)
     }
 }
 
@@ -71,13 +86,18 @@ impl Names {
     }
 
     pub fn check(&self, request: &Parts) -> Result<()> {
-        let value = |name| request.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        let value = |name| {
+            request
+                .headers
+                .get(name)
+                .map(|value| value.to_str().unwrap_or_default())
+        };
         let claimed = value(header::HOST.as_str())
             .or(request.uri.authority().map(Authority::as_str))
             .unwrap_or_default();
-        let Some(host) = Name::parse(claimed)
-            .filter(|host| host.scheme.is_none() && self.hosts.iter().any(|allowed| allowed.allows(host)))
-        else {
+        let Some(host) = Name::parse(claimed).filter(|host| {
+            host.scheme.is_none() && self.hosts.iter().any(|allowed| allowed.allows(host))
+        }) else {
             fail!(
                 Forbidden,
                 "The host {:?} is not allowed. The operator can add it to MCP_ALLOWED_HOSTS.",
@@ -92,7 +112,9 @@ impl Names {
                     || (request.uri.path() == "/mcp"
                         && self.hosts.iter().any(|allowed| allowed.allows(origin)))
             };
-            if !Name::parse(claimed).is_some_and(|origin| origin.scheme.is_some() && allowed(&origin)) {
+            if !Name::parse(claimed)
+                .is_some_and(|origin| origin.scheme.is_some() && allowed(&origin))
+            {
                 fail!(
                     Forbidden,
                     "The origin {:?} is not allowed. The operator can add it to MCP_ALLOWED_ORIGINS.",
@@ -102,7 +124,10 @@ impl Names {
         } else if matches!(value("sec-fetch-site"), Some("cross-site" | "same-site"))
             && (request.method != Method::GET || value("sec-fetch-mode") != Some("navigate"))
         {
-            fail!(Forbidden, "Other sites may link here, but may not load anything from here.");
+            fail!(
+                Forbidden,
+                "Other sites may link here, but may not load anything from here."
+            );
         }
         Ok(())
     }
@@ -110,7 +135,10 @@ impl Names {
 
 impl std::fmt::Display for Names {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let show = |name: &Name| name.port.map_or(name.host.clone(), |port| format!("{}:{port}", name.host));
+        let show = |name: &Name| {
+            name.port
+                .map_or(name.host.clone(), |port| format!("{}:{port}", name.host))
+        };
         f.write_str(&self.hosts.iter().map(show).collect::<Vec<_>>().join(", "))
     }
 }

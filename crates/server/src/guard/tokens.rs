@@ -15,7 +15,12 @@ impl Tokens {
     }
 
     pub fn accept(&self, headers: &HeaderMap) -> bool {
-        let values = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+        let values = |name| {
+            headers
+                .get_all(name)
+                .into_iter()
+                .filter_map(|value| value.to_str().ok())
+        };
         let bearer = values(header::AUTHORIZATION).filter_map(|value| value.split_once(' '));
         let mut bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         let mut cookies = values(header::COOKIE)
@@ -29,14 +34,18 @@ impl Tokens {
     pub fn sign_in(&self, token: &str, secure: bool) -> Option<String> {
         let (cookie, secure) = (cookie_of(token), if secure { "; Secure" } else { "" });
         self.knows(&cookie).then(|| {
-            format!("{COOKIE}={cookie}; Path=/; Max-Age=31536000; HttpOnly; SameSite=Strict{secure}")
+            format!(
+                "{COOKIE}={cookie}; Path=/; Max-Age=31536000; HttpOnly; SameSite=Strict{secure}"
+            )
         })
     }
 
     fn knows(&self, cookie: &str) -> bool {
         self.0
             .iter()
-            .fold(Choice::from(0), |found, known| found | known.as_bytes().ct_eq(cookie.as_bytes()))
+            .fold(Choice::from(0), |found, known| {
+                found | known.as_bytes().ct_eq(cookie.as_bytes())
+            })
             .into()
     }
 }

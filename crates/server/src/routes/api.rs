@@ -24,7 +24,9 @@ pub async fn call(
     call: Result<Json<Call>, JsonRejection>,
 ) -> Result<Json<Answer>, HttpError> {
     let Json(call) = call.map_err(|cause| error!(InvalidArgument, "{}", cause.body_text()))?;
-    Ok(Json(tools::dispatch(&service, call, Caller::default()).await?))
+    Ok(Json(
+        tools::dispatch(&service, call, Caller::default()).await?,
+    ))
 }
 
 /// The body is the file, or a form with a field `file`.
@@ -41,7 +43,11 @@ pub async fn upload(
     let (upload, own_name) = if is_form {
         let mut form = form(request).await?;
         loop {
-            let field = form.next_field().await.map_err(broken_form)?.ok_or_else(no_file)?;
+            let field = form
+                .next_field()
+                .await
+                .map_err(broken_form)?
+                .ok_or_else(no_file)?;
             if field.name() == Some("file") {
                 let name = field.file_name().map(str::to_owned);
                 break (receive(&service, length, field).await?, name);
@@ -54,11 +60,21 @@ pub async fn upload(
             .map_err(|_| error!(InvalidArgument, "The upload was cut off. Send it again."));
         (service.receive(length, chunks).await?, None)
     };
-    Ok(Json(service.keep_upload(upload, name.or(own_name).as_deref()).await?.into()))
+    Ok(Json(
+        service
+            .keep_upload(upload, name.or(own_name).as_deref())
+            .await?
+            .into(),
+    ))
 }
 
 pub fn content_length(headers: &HeaderMap) -> Option<u64> {
-    headers.get(header::CONTENT_LENGTH)?.to_str().ok()?.parse().ok()
+    headers
+        .get(header::CONTENT_LENGTH)?
+        .to_str()
+        .ok()?
+        .parse()
+        .ok()
 }
 
 pub async fn form(request: Request) -> Result<Multipart> {
@@ -72,7 +88,11 @@ pub async fn receive(service: &Service, length: Option<u64>, field: Field<'_>) -
 }
 
 pub fn broken_form(cause: MultipartError) -> Error {
-    error!(InvalidArgument, "The form could not be read: {}.", cause.body_text())
+    error!(
+        InvalidArgument,
+        "The form could not be read: {}.",
+        cause.body_text()
+    )
 }
 
 pub fn no_file() -> Error {

@@ -17,17 +17,15 @@ impl From<Error> for HttpError {
 impl HttpError {
     pub fn status(&self) -> StatusCode {
         match self.0.code {
-            InvalidArgument | InvalidUrl | InvalidMedia | InvalidCaptions | NoAudio | NoVideo | TooLong => {
-                StatusCode::BAD_REQUEST
-            }
+            InvalidArgument | InvalidUrl | InvalidMedia | InvalidCaptions | NoAudio | NoVideo
+            | TooLong => StatusCode::BAD_REQUEST,
             Unauthorized => StatusCode::UNAUTHORIZED,
             Forbidden | PathNotAllowed => StatusCode::FORBIDDEN,
             NotFound | SourceGone | ModelMissing => StatusCode::NOT_FOUND,
             InUse | NotReady | SourceChanged | Cancelled => StatusCode::CONFLICT,
             LimitExceeded => StatusCode::PAYLOAD_TOO_LARGE,
-            PrivateVideo | AgeRestricted | MembersOnly | GeoBlocked | LiveStream | VideoUnavailable => {
-                StatusCode::UNPROCESSABLE_ENTITY
-            }
+            PrivateVideo | AgeRestricted | MembersOnly | GeoBlocked | LiveStream
+            | VideoUnavailable => StatusCode::UNPROCESSABLE_ENTITY,
             Busy | RateLimited => StatusCode::TOO_MANY_REQUESTS,
             BotCheck | CaptionsUnavailable | DownloadFailed => StatusCode::BAD_GATEWAY,
             ToolMissing | OutOfMemory => StatusCode::SERVICE_UNAVAILABLE,
@@ -41,7 +39,11 @@ impl HttpError {
 impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let status = self.status();
-        let kind = if status.is_server_error() { "server_error" } else { "invalid_request_error" };
+        let kind = if status.is_server_error() {
+            "server_error"
+        } else {
+            "invalid_request_error"
+        };
         let body = Json(
             json!({"error": {"code": self.0.code, "message": self.0.message, "type": kind, "param": null}}),
         );

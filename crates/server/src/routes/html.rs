@@ -21,8 +21,16 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub fn render(page: &impl Template) -> Response {
-    let html = page.render().map_err(|cause| HttpError(Error::internal(cause)));
-    html.map(|html| ([(header::CONTENT_SECURITY_POLICY, POLICY.as_str())], Html(html))).into_response()
+    let html = page
+        .render()
+        .map_err(|cause| HttpError(Error::internal(cause)));
+    html.map(|html| {
+        (
+            [(header::CONTENT_SECURITY_POLICY, POLICY.as_str())],
+            Html(html),
+        )
+    })
+    .into_response()
 }
 
 #[derive(Template)]

@@ -36,7 +36,10 @@ pub async fn submit(
     headers: HeaderMap,
     Form(login): Form<Login>,
 ) -> Response {
-    match guard.tokens.sign_in(&login.token, super::is_https(&headers)) {
+    match guard
+        .tokens
+        .sign_in(&login.token, super::is_https(&headers))
+    {
         Some(cookie) => ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response(),
         None => form(true),
     }

@@ -29,7 +29,10 @@ pub fn router(
     max_request_bytes: usize,
     stopping: CancellationToken,
 ) -> Router {
-    let handler = mcp::Handler { endpoint: Arc::new(InProcess(service.clone())), max_request_bytes };
+    let handler = mcp::Handler {
+        endpoint: Arc::new(InProcess(service.clone())),
+        max_request_bytes,
+    };
     // Without sessions, a client goes on across a restart or an idle hour. The guard checks hosts.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
@@ -43,8 +46,14 @@ pub fn router(
         config,
     );
     let metrics = async |State(service): State<Arc<Service>>| {
-        let format = [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")];
-        service.metrics().map(|text| (format, text)).map_err(HttpError)
+        let format = [(
+            header::CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )];
+        service
+            .metrics()
+            .map(|text| (format, text))
+            .map_err(HttpError)
     };
     // The service holds these to its own limit while it streams them.
     let uploads = Router::new()
@@ -56,7 +65,10 @@ pub fn router(
         .route_service("/mcp", mcp)
         .route("/healthz", get(async || Json(json!({"status": "ok"}))))
         .route("/metrics", get(metrics))
-        .route("/v1/call", post(api::call).layer(DefaultBodyLimit::max(max_request_bytes)))
+        .route(
+            "/v1/call",
+            post(api::call).layer(DefaultBodyLimit::max(max_request_bytes)),
+        )
         .route("/v1/models", get(openai::models))
         .merge(uploads)
         .route("/", get(page::home))
@@ -66,7 +78,10 @@ pub fn router(
         .route("/jobs/{job_id}/cancel", post(page::cancel))
         .route("/jobs/{job_id}/frames/{frame_id}", get(video_page::frame))
         .route("/videos/{video_id}", get(video_page::video))
-        .route("/videos/{video_id}/{transcript_id}/{format}", get(video_page::download))
+        .route(
+            "/videos/{video_id}/{transcript_id}/{format}",
+            get(video_page::download),
+        )
         .route(login::PATH, post(login::submit).with_state(guard.clone()))
         .with_state(service)
         .layer(middleware::from_fn_with_state(guard, guard::layer))
@@ -74,13 +89,22 @@ pub fn router(
 
 /// The upload route, as the sender of this request reaches it.
 pub(crate) fn upload_url(request: &Parts) -> Option<String> {
-    let scheme = if is_https(&request.headers) { "https" } else { "http" };
-    Some(format!("{scheme}://{}/v1/videos", request.headers.get(header::HOST)?.to_str().ok()?))
+    let scheme = if is_https(&request.headers) {
+        "https"
+    } else {
+        "http"
+    };
+    Some(format!(
+        "{scheme}://{}/v1/videos",
+        request.headers.get(header::HOST)?.to_str().ok()?
+    ))
 }
 
 /// TLS ends at the proxy, which says so.
 fn is_https(headers: &header::HeaderMap) -> bool {
-    headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https")
+    headers
+        .get("x-forwarded-proto")
+        .is_some_and(|scheme| scheme == "https")
 }
 
 pub async fn serve(
@@ -89,6 +113,9 @@ pub async fn serve(
     stopping: CancellationToken,
 ) -> std::io::Result<()> {
     // Otherwise a reply that is written in two parts waits 40 ms for the client's acknowledgement.
-    let listener = axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
-    axum::serve(listener, router).with_graceful_shutdown(stopping.cancelled_owned()).await
+    let listener =
+        axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
+    axum::serve(listener, router)
+        .with_graceful_shutdown(stopping.cancelled_owned())
+        .await
 }

@@ -86,10 +86,17 @@ pub struct Addition {
 
 /// The page asks through the same tools as everyone else.
 async fn call(service: &Arc<Service>, tool: &str, arguments: Value) -> Result<Value> {
-    Ok(tools::dispatch(service, Call { impatient: true, ..Call::new(tool, arguments) }, Caller::default())
-        .await?
-        .fields
-        .into())
+    Ok(tools::dispatch(
+        service,
+        Call {
+            impatient: true,
+            ..Call::new(tool, arguments)
+        },
+        Caller::default(),
+    )
+    .await?
+    .fields
+    .into())
 }
 
 fn typed<T: DeserializeOwned>(value: Value) -> Result<T> {
@@ -97,7 +104,12 @@ fn typed<T: DeserializeOwned>(value: Value) -> Result<T> {
 }
 
 async fn queue(service: &Arc<Service>) -> Result<Vec<Job>> {
-    service.job_summaries().await?.into_iter().map(|job| typed(job.fields.into())).collect()
+    service
+        .job_summaries()
+        .await?
+        .into_iter()
+        .map(|job| typed(job.fields.into()))
+        .collect()
 }
 
 pub async fn home(
@@ -108,17 +120,31 @@ pub async fn home(
     let hits = match query.is_empty() {
         true => Vec::new(),
         false => typed(
-            call(&service, "search_videos", json!({"query": query, "limit": 30})).await?["hits"].take(),
+            call(
+                &service,
+                "search_videos",
+                json!({"query": query, "limit": 30}),
+            )
+            .await?["hits"]
+                .take(),
         )?,
     };
     let device = service.device();
     let hardware = if device.gpus.is_empty() {
         device.device.to_uppercase()
     } else {
-        device.gpus.iter().map(|gpu| &*gpu.name).collect::<Vec<_>>().join(", ")
+        device
+            .gpus
+            .iter()
+            .map(|gpu| &*gpu.name)
+            .collect::<Vec<_>>()
+            .join(", ")
     };
     Ok(render(&Home {
-        device: format!("Whisper {} on {hardware}, {}", service.settings.model, device.compute),
+        device: format!(
+            "Whisper {} on {hardware}, {}",
+            service.settings.model, device.compute
+        ),
         jobs: queue(&service).await?,
         library: typed(call(&service, "list_transcripts", json!({"offset": offset})).await?)?,
         query,
@@ -127,7 +153,9 @@ pub async fn home(
 }
 
 pub async fn jobs(State(service): State<Arc<Service>>) -> Result<Response, PageError> {
-    Ok(render(&Jobs { jobs: queue(&service).await? }))
+    Ok(render(&Jobs {
+        jobs: queue(&service).await?,
+    }))
 }
 
 pub async fn add(
@@ -139,7 +167,14 @@ pub async fn add(
         .filter(|url| youtube_url::video_id(url).is_err() && youtube_url::playlist_url(url).is_ok())
     {
         Some(playlist) => call(&service, "add_playlist", json!({"url": playlist})).await?,
-        None => call(&service, "prepare_video", json!({"url": url, "video_id": video_id})).await?,
+        None => {
+            call(
+                &service,
+                "prepare_video",
+                json!({"url": url, "video_id": video_id}),
+            )
+            .await?
+        }
     };
     Ok(Redirect::to("/"))
 }
@@ -149,14 +184,21 @@ pub async fn cancel(
     Path(job_id): Path<String>,
 ) -> Result<Redirect, PageError> {
     // A job that ended while the button was on screen keeps its frames.
-    if queue(&service).await?.iter().any(|job| job.job_id == job_id && job.is_unfinished()) {
+    if queue(&service)
+        .await?
+        .iter()
+        .any(|job| job.job_id == job_id && job.is_unfinished())
+    {
         call(&service, "delete_job", json!({"job_id": job_id})).await?;
     }
     Ok(Redirect::to("/"))
 }
 
 pub async fn script() -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/javascript; charset=utf-8")], include_str!("../../assets/page.js"))
+    (
+        [(header::CONTENT_TYPE, "text/javascript; charset=utf-8")],
+        include_str!("../../assets/page.js"),
+    )
 }
 
 impl Job {

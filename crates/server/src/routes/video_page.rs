@@ -44,10 +44,15 @@ pub async fn video(
 ) -> Result<Response, PageError> {
     let overview = &service.video_overview(id, viewing.transcript).await?;
     let mut moments = Vec::new();
-    for (job_id, (frame_id, time)) in
-        overview.frames.iter().flat_map(|(job_id, frames)| frames.iter().map(move |frame| (job_id, frame)))
+    for (job_id, (frame_id, time)) in overview
+        .frames
+        .iter()
+        .flat_map(|(job_id, frames)| frames.iter().map(move |frame| (job_id, frame)))
     {
-        let read = overview.screen_text.iter().find(|segment| segment.start == *time);
+        let read = overview
+            .screen_text
+            .iter()
+            .find(|segment| segment.start == *time);
         let screen_text = read.map(|segment| segment.text.clone()).unwrap_or_default();
         moments.push(Moment {
             frame: Some((format!("/jobs/{job_id}/frames/{frame_id}"), *time)),
@@ -58,15 +63,31 @@ pub async fn video(
     moments.resize_with(moments.len().max(1), Moment::default);
     for paragraph in &overview.paragraphs {
         let middle = Millis(paragraph.start.0.midpoint(paragraph.end.0));
-        let place =
-            moments.partition_point(|moment| moment.frame.as_ref().is_some_and(|(_, time)| *time <= middle));
-        moments[place.saturating_sub(1)].lines.push((paragraph.start, &paragraph.text));
+        let place = moments.partition_point(|moment| {
+            moment
+                .frame
+                .as_ref()
+                .is_some_and(|(_, time)| *time <= middle)
+        });
+        moments[place.saturating_sub(1)]
+            .lines
+            .push((paragraph.start, &paragraph.text));
     }
     let times = moments.iter().flat_map(|moment| {
-        moment.frame.iter().map(|(_, time)| *time).chain(moment.lines.iter().map(|(time, _)| *time))
+        moment
+            .frame
+            .iter()
+            .map(|(_, time)| *time)
+            .chain(moment.lines.iter().map(|(time, _)| *time))
     });
-    let target = viewing.at.and_then(|at| times.filter(|time| *time <= at).max());
-    Ok(render(&VideoPage { overview, moments, target }))
+    let target = viewing
+        .at
+        .and_then(|at| times.filter(|time| *time <= at).max());
+    Ok(render(&VideoPage {
+        overview,
+        moments,
+        target,
+    }))
 }
 
 impl VideoPage<'_> {
@@ -82,14 +103,19 @@ impl VideoPage<'_> {
             Origin::ManualCaptions => "Captions".to_owned(),
             Origin::AutoCaptions => "Automatic captions".to_owned(),
         };
-        let range = meta.range.map(|range| format!("from {}", range.start().clock()));
+        let range = meta
+            .range
+            .map(|range| format!("from {}", range.start().clock()));
         let marks = [
             meta.language.as_deref(),
             meta.translated.then_some("translated"),
             range.as_deref(),
             meta.partial.then_some("partial"),
         ];
-        marks.into_iter().flatten().fold(maker, |text, mark| format!("{text}, {mark}"))
+        marks
+            .into_iter()
+            .flatten()
+            .fold(maker, |text, mark| format!("{text}, {mark}"))
     }
 }
 
@@ -97,8 +123,15 @@ pub async fn download(
     State(service): State<Arc<Service>>,
     Path((id, transcript, format)): Path<(VideoId, TranscriptId, Format)>,
 ) -> Result<Response, PageError> {
-    let name = [(header::CONTENT_DISPOSITION, format!("attachment; filename=\"{id}.{format}\""))];
-    Ok((name, service.transcript_file(&id, &transcript, format).await?).into_response())
+    let name = [(
+        header::CONTENT_DISPOSITION,
+        format!("attachment; filename=\"{id}.{format}\""),
+    )];
+    Ok((
+        name,
+        service.transcript_file(&id, &transcript, format).await?,
+    )
+        .into_response())
 }
 
 pub async fn frame(
@@ -107,13 +140,21 @@ pub async fn frame(
 ) -> Result<Response, PageError> {
     let mut reply = service
         .read_resource(
-            ResourceArgs { uri: format!("{PREFIX}{job_id}/frames/{frame_id}") },
+            ResourceArgs {
+                uri: format!("{PREFIX}{job_id}/frames/{frame_id}"),
+            },
             &Caller::default(),
         )
         .await?;
-    let image = reply.images.pop().ok_or_else(|| Error::internal("A frame came without its image."))?;
+    let image = reply
+        .images
+        .pop()
+        .ok_or_else(|| Error::internal("A frame came without its image."))?;
     Ok((
-        [(header::CONTENT_TYPE, image.mime_type), (header::CACHE_CONTROL, "private, max-age=900".to_owned())],
+        [
+            (header::CONTENT_TYPE, image.mime_type),
+            (header::CACHE_CONTROL, "private, max-age=900".to_owned()),
+        ],
         image.bytes,
     )
         .into_response())

@@ -40,16 +40,26 @@ impl Endpoint for Client {
                 })
                 .collect();
             let handles: Vec<_> = files.iter().map(|(_, file)| file.as_fd()).collect();
-            let names = files.iter().map(|(path, _)| path.display().to_string()).collect();
-            let request = Request::Call { call: call.clone(), access: self.access.clone(), files: names };
+            let names = files
+                .iter()
+                .map(|(path, _)| path.display().to_string())
+                .collect();
+            let request = Request::Call {
+                call: call.clone(),
+                access: self.access.clone(),
+                files: names,
+            };
             for _ in 0..ATTEMPTS {
-                let Ok(mut events) = Events::begin(self.connect().await?, &handles, &request).await else {
+                let Ok(mut events) = Events::begin(self.connect().await?, &handles, &request).await
+                else {
                     continue;
                 };
                 while let Some(event) = events.next().await {
                     match (event, &call.progress) {
                         (Event::Done(answer), _) => return answer,
-                        (Event::Progress(update), Some(progress)) => drop(progress.try_send(update)),
+                        (Event::Progress(update), Some(progress)) => {
+                            drop(progress.try_send(update))
+                        }
                         _ => {}
                     }
                 }
@@ -66,23 +76,31 @@ impl Endpoint for Client {
 impl Client {
     async fn open_path(&self, call: &Call) -> Result<Option<Opened>> {
         // The daemon explains what is wrong with anything but one plain path.
-        let alone = ["url", "video_id"]
-            .iter()
-            .all(|other| call.arguments.get(*other).is_none_or(|value| value.is_null()));
+        let alone = ["url", "video_id"].iter().all(|other| {
+            call.arguments
+                .get(*other)
+                .is_none_or(|value| value.is_null())
+        });
         let path = call
             .arguments
             .get("path")
             .and_then(|path| path.as_str())
             .filter(|path| alone && !path.contains("://"));
-        let (Some(path), access) = (path.map(PathBuf::from), self.access.clone()) else { return Ok(None) };
-        tokio::task::spawn_blocking(move || access.open(&path).map(Some)).await.map_err(Error::internal)?
+        let (Some(path), access) = (path.map(PathBuf::from), self.access.clone()) else {
+            return Ok(None);
+        };
+        tokio::task::spawn_blocking(move || access.open(&path).map(Some))
+            .await
+            .map_err(Error::internal)?
     }
 
     async fn connect(&self) -> Result<UnixStream> {
         if let Ok(socket) = connect(&self.data_dir).await {
             return Ok(socket);
         }
-        let Some(start_daemon) = &self.start_daemon else { fail!(NotReady, "No daemon is running.") };
+        let Some(start_daemon) = &self.start_daemon else {
+            fail!(NotReady, "No daemon is running.")
+        };
         let (deadline, mut daemon) = (Instant::now() + START_WITHIN, tokio::spawn(start_daemon()));
         while Instant::now() < deadline {
             sleep(Duration::from_millis(5)).await;
@@ -106,7 +124,12 @@ impl Client {
 
 /// Whether the daemon that owns the folder will leave it. `None` if it does not answer.
 pub async fn ask_for_folder(data_dir: &Path) -> Option<bool> {
-    match Events::begin(connect(data_dir).await.ok()?, &[], &Request::GiveWay).await.ok()?.next().await? {
+    match Events::begin(connect(data_dir).await.ok()?, &[], &Request::GiveWay)
+        .await
+        .ok()?
+        .next()
+        .await?
+    {
         Event::GivingWay(agreed) => Some(agreed),
         _ => None,
     }

@@ -23,7 +23,12 @@ pub async fn send(socket: &UnixStream, files: &[BorrowedFd<'_>]) -> io::Result<(
         if !files.is_empty() {
             attached.push(SendAncillaryMessage::ScmRights(files));
         }
-        Ok(sendmsg(socket, &[IoSlice::new(b"!")], &mut attached, SendFlags::empty())?)
+        Ok(sendmsg(
+            socket,
+            &[IoSlice::new(b"!")],
+            &mut attached,
+            SendFlags::empty(),
+        )?)
     };
     socket.async_io(Interest::WRITABLE, attempt).await.map(drop)
 }
@@ -32,7 +37,12 @@ pub async fn receive(socket: &UnixStream) -> io::Result<Vec<File>> {
     let attempt = || {
         let mut space = [MaybeUninit::uninit(); SPACE];
         let mut attached = RecvAncillaryBuffer::new(&mut space);
-        recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, NOT_INHERITED)?;
+        recvmsg(
+            socket,
+            &mut [IoSliceMut::new(&mut [0])],
+            &mut attached,
+            NOT_INHERITED,
+        )?;
         let handles = attached.drain().filter_map(|message| match message {
             RecvAncillaryMessage::ScmRights(handles) => Some(handles),
             _ => None,

@@ -28,7 +28,11 @@ impl Listener {
         let (address, _folder) = super::address(&service.settings.data_dir)?;
         let socket = UnixListener::bind(address)?;
         std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o600))?;
-        Ok(Self { service, socket, path })
+        Ok(Self {
+            service,
+            socket,
+            path,
+        })
     }
 
     /// Serves for ever. With `linger`, only until it has been idle that long or is asked to give way.
@@ -71,18 +75,35 @@ async fn answer(service: Arc<Service>, mut socket: UnixStream, may_give_way: boo
     let handles = handles::receive(&socket).await?;
     let (reader, mut writer) = socket.split();
     let mut lines = BufReader::new(reader).lines();
-    let Request::Call { call, access, files } =
-        serde_json::from_str(&lines.next_line().await?.unwrap_or_default())?
+    let Request::Call {
+        call,
+        access,
+        files,
+    } = serde_json::from_str(&lines.next_line().await?.unwrap_or_default())?
     else {
         send(&mut writer, &Event::GivingWay(may_give_way)).await?;
         return Ok(may_give_way);
     };
     let mut files = files.into_iter().map(PathBuf::from).zip(handles);
-    let handed = files.next().map(|(path, file)| Opened { path, file, sidecars: files.collect() });
-    let caller = Caller { access: Some(access), handed: handed.into(), ..Caller::default() };
+    let handed = files.next().map(|(path, file)| Opened {
+        path,
+        file,
+        sidecars: files.collect(),
+    });
+    let caller = Caller {
+        access: Some(access),
+        handed: handed.into(),
+        ..Caller::default()
+    };
     let (progress, mut updates) = mpsc::channel(4);
-    let mut answer =
-        std::pin::pin!(tools::dispatch(&service, Call { progress: Some(progress), ..call }, caller));
+    let mut answer = std::pin::pin!(tools::dispatch(
+        &service,
+        Call {
+            progress: Some(progress),
+            ..call
+        },
+        caller
+    ));
     loop {
         tokio::select! {
             answer = &mut answer => break send(&mut writer, &Event::Done(answer)).await?,

@@ -3,8 +3,8 @@
 use super::{Entry, parse, schema};
 use rmcp::model::{Tool, ToolAnnotations};
 use video_mcp_service::tools::{
-    delete, doctor, frames, info, list, playlist, prepare, previews, read, search, status, subtitles,
-    timeline, transcribe,
+    delete, doctor, frames, info, list, playlist, prepare, previews, read, search, status,
+    subtitles, timeline, transcribe,
 };
 
 pub const INSTRUCTIONS: &str = "Understand YouTube and local videos. Take the cheapest step that answers: search_videos or \

@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 pub fn of<T: JsonSchema>() -> Map<String, Value> {
     let settings = SchemaSettings::draft2020_12()
         .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
-    let generator = settings.with_transform(RecursiveTransform(trim)).into_generator();
+    let generator = settings
+        .with_transform(RecursiveTransform(trim))
+        .into_generator();
     let mut schema = std::mem::take(generator.into_root_schema_for::<T>().ensure_object());
     schema.shift_remove("description");
     schema.entry("properties").or_insert(Map::new().into());
@@ -17,7 +19,9 @@ pub fn of<T: JsonSchema>() -> Map<String, Value> {
 
 /// An optional field is one that is not required, so nothing need say that it may be null.
 fn trim(schema: &mut schemars::Schema) {
-    let Some(schema) = schema.as_object_mut() else { return };
+    let Some(schema) = schema.as_object_mut() else {
+        return;
+    };
     if let Some(Value::Array(choices)) = schema.get_mut("anyOf") {
         choices.retain(|choice| choice["type"] != "null");
         if let [Value::Object(only)] = &mut choices[..] {

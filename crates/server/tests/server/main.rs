@@ -16,9 +16,15 @@ fn the_tool_list_suits_every_client() {
     );
     for tool in tools::definitions() {
         let schema = &tool.input_schema;
-        assert!(schema["type"] == "object" && schema["additionalProperties"] == false, "{}", tool.name);
         assert!(
-            ["oneOf", "anyOf", "allOf"].iter().all(|combiner| !schema.contains_key(*combiner)),
+            schema["type"] == "object" && schema["additionalProperties"] == false,
+            "{}",
+            tool.name
+        );
+        assert!(
+            ["oneOf", "anyOf", "allOf"]
+                .iter()
+                .all(|combiner| !schema.contains_key(*combiner)),
             "{}",
             tool.name
         );

@@ -75,7 +75,10 @@ impl Registry {
     }
 
     pub fn work_of(&self, job_id: &JobId) -> Option<Arc<Work>> {
-        self.jobs.lock().get(job_id).map(|live| live.claim.0.clone())
+        self.jobs
+            .lock()
+            .get(job_id)
+            .map(|live| live.claim.0.clone())
     }
 
     pub fn live(&self, job_id: &JobId) -> Option<Job> {
@@ -83,27 +86,45 @@ impl Registry {
     }
 
     pub fn all(&self) -> Vec<Job> {
-        self.jobs.lock().iter().map(|(job_id, live)| live.job(job_id)).collect()
+        self.jobs
+            .lock()
+            .iter()
+            .map(|(job_id, live)| live.job(job_id))
+            .collect()
     }
 
     /// Also work that only other work asked for.
     pub fn works_on(&self, id: &VideoId) -> Vec<Arc<Work>> {
-        let claims: Vec<Arc<Claim>> = self.works.lock().values().filter_map(Weak::upgrade).collect();
-        claims.iter().map(|claim| claim.0.clone()).filter(|work| work.spec.uses(id)).collect()
+        let claims: Vec<Arc<Claim>> = self
+            .works
+            .lock()
+            .values()
+            .filter_map(Weak::upgrade)
+            .collect();
+        claims
+            .iter()
+            .map(|claim| claim.0.clone())
+            .filter(|work| work.spec.uses(id))
+            .collect()
     }
 
     /// How many jobs are queued, and how many are running.
     pub fn counts(&self) -> (usize, usize) {
         let jobs = self.jobs.lock();
-        let queued = jobs.values().filter(|live| live.claim.0.state.borrow().stage.is_none()).count();
+        let queued = jobs
+            .values()
+            .filter(|live| live.claim.0.state.borrow().stage.is_none())
+            .count();
         (queued, jobs.len() - queued)
     }
 
     /// Later requests start afresh. Returns false if one already has.
     pub(super) fn retire(&self, work: &Arc<Work>) -> bool {
         let mut works = self.works.lock();
-        let replaced =
-            works.get(&work.key).and_then(Weak::upgrade).is_some_and(|claim| !Arc::ptr_eq(&claim.0, work));
+        let replaced = works
+            .get(&work.key)
+            .and_then(Weak::upgrade)
+            .is_some_and(|claim| !Arc::ptr_eq(&claim.0, work));
         if !replaced {
             works.remove(&work.key);
         }
@@ -131,12 +152,21 @@ impl Service {
     }
 
     /// Makes a job. One that is answered from the store has its `ending` at once.
-    pub(crate) async fn submit(self: &Arc<Self>, spec: Spec, ending: Option<Ending>) -> Result<JobId> {
+    pub(crate) async fn submit(
+        self: &Arc<Self>,
+        spec: Spec,
+        ending: Option<Ending>,
+    ) -> Result<JobId> {
         let place = ending.is_none().then(|| self.jobs.admit()).transpose()?;
         let (service, runtime) = (self.clone(), tokio::runtime::Handle::current());
         // One blocking step, so that a caller who leaves cannot part the journal from the registry.
         self.blocking(move |_| {
-            let entry = Entry { job_id: JobId::random(), work_key: spec.key(), spec, ending };
+            let entry = Entry {
+                job_id: JobId::random(),
+                work_key: spec.key(),
+                spec,
+                ending,
+            };
             service.store.journal.add(&entry)?;
             if place.is_some() {
                 let _inside = runtime.enter();
@@ -156,18 +186,38 @@ impl Service {
             Ok(unfinished)
         });
         for entry in unfinished.await? {
-            self.follow(entry.job_id, entry.work_key, entry.spec, self.jobs.admit().ok());
+            self.follow(
+                entry.job_id,
+                entry.work_key,
+                entry.spec,
+                self.jobs.admit().ok(),
+            );
         }
         Ok(())
     }
 
     /// Ties a job to its work, and journals how that ends.
-    fn follow(self: &Arc<Self>, job_id: JobId, key: String, spec: Spec, place: Option<OwnedSemaphorePermit>) {
-        let video_id = spec.source().map(|source| tracing::field::display(source.id().clone()));
+    fn follow(
+        self: &Arc<Self>,
+        job_id: JobId,
+        key: String,
+        spec: Spec,
+        place: Option<OwnedSemaphorePermit>,
+    ) {
+        let video_id = spec
+            .source()
+            .map(|source| tracing::field::display(source.id().clone()));
         tracing::info!(%job_id, video_id, "job started");
         let claim = self.claim(key, spec.clone(), false);
         let (service, work) = (self.clone(), claim.0.clone());
-        self.jobs.jobs.lock().insert(job_id.clone(), Live { claim, spec, _place: place });
+        self.jobs.jobs.lock().insert(
+            job_id.clone(),
+            Live {
+                claim,
+                spec,
+                _place: place,
+            },
+        );
         self.spawn(async move {
             let ending = work.ended().await;
             // On a full disk the job stays in memory, where its ending can be read, until there is room.
@@ -195,8 +245,11 @@ impl Service {
 
     /// Ends the job. If nobody else wants its work, that has stopped and left nothing by the time this returns.
     pub(crate) async fn cancel_job(self: &Arc<Self>, job_id: &JobId) -> Result<()> {
-        let Some(work) = self.jobs.work_of(job_id) else { return Ok(()) };
-        self.end_job(job_id, Err(super::run::cancelled()).into()).await?;
+        let Some(work) = self.jobs.work_of(job_id) else {
+            return Ok(());
+        };
+        self.end_job(job_id, Err(super::run::cancelled()).into())
+            .await?;
         if work.cancel.is_cancelled() {
             work.ended().await;
         }

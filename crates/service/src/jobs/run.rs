@@ -33,7 +33,11 @@ impl Service {
                     result.unwrap_or_else(|_| Err(Error::internal("The job hit a bug in video-mcp. The server's log has the details.")))
                 }
             };
-            if let Some(cause) = result.as_ref().err().filter(|cause| cause.code != Code::Cancelled) {
+            if let Some(cause) = result
+                .as_ref()
+                .err()
+                .filter(|cause| cause.code != Code::Cancelled)
+            {
                 self.count_error(cause.code);
             }
             let ended = work.clone();
@@ -50,15 +54,20 @@ impl Service {
 
     async fn attempt(self: &Arc<Self>, work: &Arc<Work>) -> Result<Outcome> {
         let key = work.key.clone();
-        let strikes = self.blocking(move |service| service.store.journal.strikes(&key)).await?;
+        let strikes = self
+            .blocking(move |service| service.store.journal.strikes(&key))
+            .await?;
         if strikes >= GIVE_UP_AT_STRIKES {
             fail!(
                 Internal,
                 "The daemon kept crashing while it ran this job, so the job was given up. Try a shorter range."
             );
         }
-        let _alone =
-            if strikes >= QUARANTINE_AT_STRIKES { self.jobs.quarantine.acquire().await.ok() } else { None };
+        let _alone = if strikes >= QUARANTINE_AT_STRIKES {
+            self.jobs.quarantine.acquire().await.ok()
+        } else {
+            None
+        };
         let slots = match &work.spec {
             Spec::Transcribe(_) => &self.jobs.speech_slots,
             Spec::Prepare(_) => &self.jobs.frame_slots,
@@ -67,11 +76,19 @@ impl Service {
         let slot = slots.acquire().await.map_err(Error::internal)?;
         work.stage("starting");
         let key = work.key.clone();
-        let furthest = self.blocking(move |service| service.store.journal.strike(&key, 1)).await?;
+        let furthest = self
+            .blocking(move |service| service.store.journal.strike(&key, 1))
+            .await?;
         let pipeline = async {
             match &work.spec {
-                Spec::Transcribe(spec) => self.run_transcription(spec, work).await.map(Outcome::Transcribed),
-                Spec::Prepare(spec) => self.run_preparation(spec, work, slot).await.map(Outcome::Prepared),
+                Spec::Transcribe(spec) => self
+                    .run_transcription(spec, work)
+                    .await
+                    .map(Outcome::Transcribed),
+                Spec::Prepare(spec) => self
+                    .run_preparation(spec, work, slot)
+                    .await
+                    .map(Outcome::Prepared),
                 Spec::Playlist(spec) => self.run_ingestion(spec, work).await.map(Outcome::Ingested),
             }
         };
@@ -84,8 +101,14 @@ impl Service {
 
     async fn journal_progress(self: &Arc<Self>, work: &Work, furthest: f32) -> Result<()> {
         let (mut states, mut journalled, key) = (work.state.subscribe(), 0.0, work.key.clone());
-        drop(states.wait_for(|state| state.progress >= furthest - NEAR).await.map_err(Error::internal)?);
-        self.blocking(move |service| service.store.journal.strike(&key, SUSPECT_CRASH - 1)).await?;
+        drop(
+            states
+                .wait_for(|state| state.progress >= furthest - NEAR)
+                .await
+                .map_err(Error::internal)?,
+        );
+        self.blocking(move |service| service.store.journal.strike(&key, SUSPECT_CRASH - 1))
+            .await?;
         loop {
             journalled = states
                 .wait_for(|state| state.progress > journalled + 0.002)
@@ -93,8 +116,13 @@ impl Service {
                 .map_err(Error::internal)?
                 .progress;
             let key = work.key.clone();
-            self.blocking(move |service| service.store.journal.reached(&key, journalled, SUSPECT_CRASH))
-                .await?;
+            self.blocking(move |service| {
+                service
+                    .store
+                    .journal
+                    .reached(&key, journalled, SUSPECT_CRASH)
+            })
+            .await?;
         }
     }
 }

@@ -24,7 +24,12 @@ impl From<Entry<Spec, Ending>> for Job {
         if let Some(Ending { result, warnings }) = entry.ending {
             (state.result, state.warnings) = (Some(result), warnings);
         }
-        Self { id: entry.job_id, work_key: entry.work_key, spec: entry.spec, state }
+        Self {
+            id: entry.job_id,
+            work_key: entry.work_key,
+            spec: entry.spec,
+            state,
+        }
     }
 }
 
@@ -53,7 +58,9 @@ impl Job {
             "error": self.state.result.as_ref().and_then(|result| result.as_ref().err()),
         }));
         if let Some(source) = self.spec.source() {
-            reply = reply.with(json!({"video_id": source.id(), "title": source.video.title})).untrusted();
+            reply = reply
+                .with(json!({"video_id": source.id(), "title": source.video.title}))
+                .untrusted();
         }
         reply
     }
@@ -75,7 +82,9 @@ impl Service {
             return Ok(job);
         }
         let wanted = id.clone();
-        let entry = self.blocking(move |service| service.store.journal.get::<Spec, Ending>(&wanted)).await?;
+        let entry = self
+            .blocking(move |service| service.store.journal.get::<Spec, Ending>(&wanted))
+            .await?;
         let entry = entry.ok_or_else(|| {
             error!(
                 NotFound,
@@ -144,7 +153,14 @@ impl Service {
         step: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let deadline = caller.began.0 + self.settings.wait.max(Duration::from_secs(30));
-        let slow = |_| error!(Timeout, "The source is slow to answer. Make the same call again.");
-        tokio::time::timeout_at(deadline, step).await.map_err(slow)?
+        let slow = |_| {
+            error!(
+                Timeout,
+                "The source is slow to answer. Make the same call again."
+            )
+        };
+        tokio::time::timeout_at(deadline, step)
+            .await
+            .map_err(slow)?
     }
 }

@@ -63,7 +63,10 @@ pub struct Ending {
 
 impl From<Result<Outcome>> for Ending {
     fn from(result: Result<Outcome>) -> Self {
-        Self { result, warnings: Vec::new() }
+        Self {
+            result,
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -80,7 +83,9 @@ pub struct State {
 
 impl State {
     pub fn progress(&self) -> Progress {
-        let pace = self.first_step.filter(|&(_, from)| self.progress > from && self.progress < 1.0);
+        let pace = self
+            .first_step
+            .filter(|&(_, from)| self.progress > from && self.progress < 1.0);
         let eta = pace.map(|(since, from)| {
             since.elapsed().as_secs_f32() / (self.progress - from) * (1.0 - self.progress)
         });
@@ -106,7 +111,14 @@ pub struct Work {
 impl Work {
     pub fn new(key: String, spec: Spec, background: bool) -> Arc<Self> {
         let (state, cancel, live) = Default::default();
-        Arc::new(Self { key, spec, state, cancel, background: Arc::new(background.into()), live })
+        Arc::new(Self {
+            key,
+            spec,
+            state,
+            cancel,
+            background: Arc::new(background.into()),
+            live,
+        })
     }
 
     pub fn stage(&self, stage: &'static str) {
@@ -124,13 +136,20 @@ impl Work {
     }
 
     pub fn warn(&self, warning: impl Into<String>) {
-        self.state.send_modify(|state| state.warnings.push(warning.into()));
+        self.state
+            .send_modify(|state| state.warnings.push(warning.into()));
     }
 
     pub async fn ended(&self) -> Ending {
         let mut states = self.state.subscribe();
-        let state = states.wait_for(|state| state.result.is_some()).await.expect("self holds the sender");
-        Ending { result: state.result.clone().expect("waited for it"), warnings: state.warnings.clone() }
+        let state = states
+            .wait_for(|state| state.result.is_some())
+            .await
+            .expect("self holds the sender");
+        Ending {
+            result: state.result.clone().expect("waited for it"),
+            warnings: state.warnings.clone(),
+        }
     }
 }
 

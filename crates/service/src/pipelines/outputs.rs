@@ -97,14 +97,32 @@ pub fn rows(
         reference: reference.to_owned(),
         text: text.to_owned(),
     };
-    let chapters =
-        video.details.chapters.iter().filter(|chapter| range.overlaps(chapter.start_time, chapter.end_time));
+    let chapters = video
+        .details
+        .chapters
+        .iter()
+        .filter(|chapter| range.overlaps(chapter.start_time, chapter.end_time));
     let mut rows: Vec<Row> = chapters
-        .map(|chapter| row(Kind::Chapter, chapter.start_time, chapter.end_time, "", &chapter.title))
+        .map(|chapter| {
+            row(
+                Kind::Chapter,
+                chapter.start_time,
+                chapter.end_time,
+                "",
+                &chapter.title,
+            )
+        })
         .collect();
-    let ends = frames.iter().skip(1).map(|next| next.time_ms).chain([range.end()]);
+    let ends = frames
+        .iter()
+        .skip(1)
+        .map(|next| next.time_ms)
+        .chain([range.end()]);
     rows.extend(
-        frames.iter().zip(ends).map(|(frame, end)| row(Kind::Frame, frame.time_ms, end, &frame.frame_id, "")),
+        frames
+            .iter()
+            .zip(ends)
+            .map(|(frame, end)| row(Kind::Frame, frame.time_ms, end, &frame.frame_id, "")),
     );
     let speech = if segment_timestamps {
         transcript.segments.clone()
@@ -112,7 +130,9 @@ pub fn rows(
         paragraphs(&transcript.segments, Millis(60_000))
     };
     rows.extend(
-        speech.iter().map(|segment| row(Kind::Speech, segment.start, segment.end, "", &segment.text)),
+        speech
+            .iter()
+            .map(|segment| row(Kind::Speech, segment.start, segment.end, "", &segment.text)),
     );
     timeline::sort(&mut rows);
     rows
@@ -128,7 +148,9 @@ pub fn timeline_files(
     if metadata.extras.timeline_jsonl {
         files.push((
             "timeline.jsonl",
-            rows.iter().map(|row| Ok(serde_json::to_string(row)? + "\n")).collect::<Result<_>>()?,
+            rows.iter()
+                .map(|row| Ok(serde_json::to_string(row)? + "\n"))
+                .collect::<Result<_>>()?,
         ));
     }
     if metadata.extras.context_markdown {
@@ -153,10 +175,16 @@ pub fn write_all(
     files.push((METADATA, serde_json::to_string_pretty(metadata)?));
     files.push((FRAMES, serde_json::to_string_pretty(frames)?));
     files.push((TRANSCRIPT, render(transcript, Format::Vtt)));
-    if transcript.segments.iter().any(|segment| !segment.words.is_empty()) {
+    if transcript
+        .segments
+        .iter()
+        .any(|segment| !segment.words.is_empty())
+    {
         files.push(("transcript.json", render(transcript, Format::Json)));
     }
-    files.iter().try_for_each(|(name, text)| write(folder, name, text.as_bytes()))
+    files
+        .iter()
+        .try_for_each(|(name, text)| write(folder, name, text.as_bytes()))
 }
 
 /// Not on another thread, where it could outlive a cancelled job and bring its folder back.
@@ -191,5 +219,8 @@ impl Published {
 }
 
 pub fn expired() -> video_mcp_core::Error {
-    error!(NotFound, "This job's frames have expired or been deleted. Call prepare_video again.")
+    error!(
+        NotFound,
+        "This job's frames have expired or been deleted. Call prepare_video again."
+    )
 }

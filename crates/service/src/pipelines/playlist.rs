@@ -79,12 +79,21 @@ impl Pace {
             let later = due.unwrap_or(now).max(now) + SUSTAINED_GAP;
             *due.insert(later)
         };
-        sleep_until(now + (due - now).saturating_sub(SUSTAINED_GAP * BURST).max(SHORTEST_GAP)).await;
+        sleep_until(
+            now + (due - now)
+                .saturating_sub(SUSTAINED_GAP * BURST)
+                .max(SHORTEST_GAP),
+        )
+        .await;
     }
 }
 
 impl Service {
-    pub(crate) async fn run_ingestion(self: &Arc<Self>, spec: &Ingestion, work: &Work) -> Result<Ingested> {
+    pub(crate) async fn run_ingestion(
+        self: &Arc<Self>,
+        spec: &Ingestion,
+        work: &Work,
+    ) -> Result<Ingested> {
         let key = work.key.clone();
         let mut saved = self
             .blocking(move |service| service.store.journal.checkpoints::<Checkpoint>(&key))
@@ -92,20 +101,32 @@ impl Service {
             .into_iter();
         let save = |position: usize, checkpoint: Checkpoint| {
             let key = work.key.clone();
-            self.blocking(move |service| service.store.journal.checkpoint(&key, position, &checkpoint))
+            self.blocking(move |service| {
+                service
+                    .store
+                    .journal
+                    .checkpoint(&key, position, &checkpoint)
+            })
         };
         let playlist = match saved.next() {
             Some(Checkpoint::Listed(playlist)) => playlist,
             _ => {
-                let playlist =
-                    patiently(work, "listing", || self.youtube.ytdlp.playlist(&spec.url, spec.max_videos))
-                        .await?;
+                let playlist = patiently(work, "listing", || {
+                    self.youtube.ytdlp.playlist(&spec.url, spec.max_videos)
+                })
+                .await?;
                 save(0, Checkpoint::Listed(playlist.clone())).await?;
                 playlist
             }
         };
         let mut videos: Vec<VideoOutcome> = saved
-            .filter_map(|saved| if let Checkpoint::Done(video) = saved { Some(video) } else { None })
+            .filter_map(|saved| {
+                if let Checkpoint::Done(video) = saved {
+                    Some(video)
+                } else {
+                    None
+                }
+            })
             .collect();
         let (total, mut stopped) = (playlist.videos.len(), false);
         for entry in playlist.videos.iter().skip(videos.len()) {
@@ -123,29 +144,38 @@ impl Service {
                 videos.push(outcome(Status::Skipped, None, None));
                 continue;
             }
-            let (outcome, fetched) =
-                match patiently(work, "fetching", || self.ingest(entry, &spec.words, &progress)).await {
-                    Ok((status, source, fetched)) => (outcome(status, source, None), fetched),
-                    Err(cause) => {
-                        stopped = matches!(
-                            cause.code,
-                            Code::RateLimited | Code::BotCheck | Code::ToolMissing | Code::DiskFull
-                        );
-                        if stopped {
-                            work.warn(format!(
+            let (outcome, fetched) = match patiently(work, "fetching", || {
+                self.ingest(entry, &spec.words, &progress)
+            })
+            .await
+            {
+                Ok((status, source, fetched)) => (outcome(status, source, None), fetched),
+                Err(cause) => {
+                    stopped = matches!(
+                        cause.code,
+                        Code::RateLimited | Code::BotCheck | Code::ToolMissing | Code::DiskFull
+                    );
+                    if stopped {
+                        work.warn(format!(
                                 "The rest was skipped. {cause} Running add_playlist again goes on from here."
                             ));
-                        }
-                        (outcome(Status::Failed, None, Some(cause)), entry.unavailable.is_none())
                     }
-                };
+                    (
+                        outcome(Status::Failed, None, Some(cause)),
+                        entry.unavailable.is_none(),
+                    )
+                }
+            };
             save(videos.len() + 1, Checkpoint::Done(outcome.clone())).await?;
             videos.push(outcome);
             if fetched && videos.len() < total {
                 self.pace.rest().await;
             }
         }
-        Ok(Ingested { title: playlist.title, videos })
+        Ok(Ingested {
+            title: playlist.title,
+            videos,
+        })
     }
 
     /// Also returns whether YouTube was asked for anything.
@@ -156,13 +186,18 @@ impl Service {
         progress: &(dyn Fn(f32) + Sync),
     ) -> Result<(Status, Option<Origin>, bool)> {
         let id = entry.id.clone();
-        let stored = self.blocking(move |service| service.store.library.transcripts(&id)).await?;
+        let stored = self
+            .blocking(move |service| service.store.library.transcripts(&id))
+            .await?;
         let will_do = |origin: Origin| match wanted.policy {
             Policy::WhisperOnly => origin == Origin::Whisper,
             Policy::CreatorCaptionsThenWhisper => origin != Origin::AutoCaptions,
             _ => true,
         };
-        if let Some(meta) = stored.iter().find(|meta| meta.precedence().0 && will_do(meta.source)) {
+        if let Some(meta) = stored
+            .iter()
+            .find(|meta| meta.precedence().0 && will_do(meta.source))
+        {
             return Ok((Status::AlreadyStored, Some(meta.source), false));
         }
         entry.unavailable.clone().map_or(Ok(()), Err)?;
@@ -172,7 +207,11 @@ impl Service {
         let words = self.words(source, wanted, progress).await?;
         let origin = words.obtained.map(|obtained| obtained.meta.source);
         Ok((
-            if origin.is_some() { Status::Added } else { Status::NoTranscript },
+            if origin.is_some() {
+                Status::Added
+            } else {
+                Status::NoTranscript
+            },
             origin,
             is_new || !words.cached,
         ))
@@ -188,9 +227,11 @@ async fn patiently<T, F: Future<Output = Result<T>>>(
     loop {
         work.stage(stage);
         let outcome = attempt().await;
-        let Some(seconds) =
-            pauses.next().filter(|_| outcome.as_ref().is_err_and(|cause| cause.code == Code::RateLimited))
-        else {
+        let Some(seconds) = pauses.next().filter(|_| {
+            outcome
+                .as_ref()
+                .is_err_and(|cause| cause.code == Code::RateLimited)
+        }) else {
             return outcome;
         };
         work.stage("backing_off");

@@ -39,7 +39,15 @@ pub struct Prepared {
 impl Preparation {
     /// Also the name of its folder.
     pub fn work_key(&self) -> String {
-        let Self { source, plan, words, segment_timestamps, extras, retain_source, sidecars } = self;
+        let Self {
+            source,
+            plan,
+            words,
+            segment_timestamps,
+            extras,
+            retain_source,
+            sidecars,
+        } = self;
         let recipe = serde_json::json!([
             source.id(),
             plan,
@@ -55,14 +63,19 @@ impl Preparation {
 
 impl Service {
     /// The warnings of a whole preparation that an earlier identical request published.
-    pub(crate) async fn published_warnings(self: &Arc<Self>, name: String) -> Result<Option<Vec<String>>> {
+    pub(crate) async fn published_warnings(
+        self: &Arc<Self>,
+        name: String,
+    ) -> Result<Option<Vec<String>>> {
         self.blocking(move |service| {
             let metadata = service
                 .store
                 .shelf
                 .get(&name)
                 .and_then(|held| Published(held).json::<Metadata>(METADATA).ok());
-            Ok(metadata.filter(|metadata| !metadata.partial).map(|metadata| metadata.warnings))
+            Ok(metadata
+                .filter(|metadata| !metadata.partial)
+                .map(|metadata| metadata.warnings))
         })
         .await
     }
@@ -76,7 +89,10 @@ impl Service {
     ) -> Result<Prepared> {
         if let Some(warnings) = self.published_warnings(work.key.clone()).await? {
             warnings.into_iter().for_each(|warning| work.warn(warning));
-            return Ok(Prepared { partial: false, cached: true });
+            return Ok(Prepared {
+                partial: false,
+                cached: true,
+            });
         }
         let (staged, video) = (self.store.scratch()?, &spec.source.video);
         let shares = Mutex::new([0.0; 2]);
@@ -84,12 +100,22 @@ impl Service {
             let mut shares = shares.lock();
             shares[part] = share;
             // Until Whisper reports, the words are taken to cost nothing.
-            work.advance(if shares[1] > 0.0 { shares[0].min(shares[1]) } else { shares[0] * 0.5 }.min(0.999));
+            work.advance(
+                if shares[1] > 0.0 {
+                    shares[0].min(shares[1])
+                } else {
+                    shares[0] * 0.5
+                }
+                .min(0.999),
+            );
         };
         let frames = async {
             work.stage("frames");
             let frames = match video.details.picture {
-                Some(_) => self.make_frames(spec, staged.path(), &|share| report(0, share)).await?,
+                Some(_) => {
+                    self.make_frames(spec, staged.path(), &|share| report(0, share))
+                        .await?
+                }
                 None => Frames::default(),
             };
             drop(slot);
@@ -98,7 +124,9 @@ impl Service {
             Ok(frames)
         };
         let words = async {
-            let words = self.words(spec.source.clone(), &spec.words, &|share| report(1, share)).await;
+            let words = self
+                .words(spec.source.clone(), &spec.words, &|share| report(1, share))
+                .await;
             report(1, 1.0);
             Ok::<_, video_mcp_core::Error>(words)
         };
@@ -106,7 +134,11 @@ impl Service {
         work.stage("publishing");
 
         let failed = words.is_err();
-        let Words { obtained, mut warnings, .. } = match words {
+        let Words {
+            obtained,
+            mut warnings,
+            ..
+        } = match words {
             Err(cause) if frames.frames.is_empty() => return Err(cause),
             Err(cause) => Words {
                 warnings: vec![format!("The transcript failed ({}): {cause}", cause.code)],
@@ -126,12 +158,17 @@ impl Service {
             duration_sec: video.duration.seconds(),
             range: spec.plan.range,
             optimization_profile: spec.plan.profile,
-            content_profile: if frames.text_heavy { Content::TextHeavy } else { Content::General },
+            content_profile: if frames.text_heavy {
+                Content::TextHeavy
+            } else {
+                Content::General
+            },
             frame_count: frames.frames.len(),
             frames_left_out: frames.left_out,
             contact_sheet_count: frames.contact_sheets.len(),
-            transcript_source: meta
-                .map_or(TranscriptSource::None, |meta| TranscriptSource::From(meta.source)),
+            transcript_source: meta.map_or(TranscriptSource::None, |meta| {
+                TranscriptSource::From(meta.source)
+            }),
             transcript_id: obtained
                 .as_ref()
                 .filter(|obtained| obtained.unstored.is_none())
@@ -142,21 +179,38 @@ impl Service {
             warnings,
             extras: spec.extras,
         };
-        let rows =
-            outputs::rows(video, spec.plan.range, &frames.frames, &transcript, spec.segment_timestamps);
+        let rows = outputs::rows(
+            video,
+            spec.plan.range,
+            &frames.frames,
+            &transcript,
+            spec.segment_timestamps,
+        );
         outputs::write_all(staged.path(), &metadata, &frames, &transcript, &rows)?;
         if spec.words.keep {
             self.remember(&spec.source).await?;
         }
         self.stop_reading_screen(&work.key).await;
-        let lifetime = if metadata.ephemeral { EPHEMERAL_LIFETIME } else { LIFETIME };
+        let lifetime = if metadata.ephemeral {
+            EPHEMERAL_LIFETIME
+        } else {
+            LIFETIME
+        };
         let held = tokio::task::block_in_place(|| {
-            self.store.shelf.put(&work.key, &video.video_id, staged, lifetime)
+            self.store
+                .shelf
+                .put(&work.key, &video.video_id, staged, lifetime)
         })?;
         self.read_screen(&work.key, Published(held.clone()));
         self.sweep().await;
-        metadata.warnings.into_iter().for_each(|warning| work.warn(warning));
-        Ok(Prepared { partial: metadata.partial, cached: false })
+        metadata
+            .warnings
+            .into_iter()
+            .for_each(|warning| work.warn(warning));
+        Ok(Prepared {
+            partial: metadata.partial,
+            cached: false,
+        })
     }
 }
 
@@ -167,8 +221,14 @@ fn frame_warnings(frames: &Frames) -> impl Iterator<Item = String> {
         frames.left_out
     );
     [
-        (frames.frames.is_empty(), "The file has no picture, so there are no frames.".to_owned()),
-        (frames.broke_off, "The file is cut short, so the frames end early.".to_owned()),
+        (
+            frames.frames.is_empty(),
+            "The file has no picture, so there are no frames.".to_owned(),
+        ),
+        (
+            frames.broke_off,
+            "The file is cut short, so the frames end early.".to_owned(),
+        ),
         (frames.left_out > 0, left_out),
     ]
     .into_iter()

@@ -26,7 +26,10 @@ pub struct Readings {
 
 impl Readings {
     pub fn new(cores: usize) -> Self {
-        Self { tasks: Mutex::default(), slots: Semaphore::new(cores.min(8)) }
+        Self {
+            tasks: Mutex::default(),
+            slots: Semaphore::new(cores.min(8)),
+        }
     }
 
     pub fn are_under_way(&self) -> bool {
@@ -45,7 +48,12 @@ impl Service {
 
     /// `done`, `pending`, or `unavailable` if tesseract is missing or failed.
     pub(crate) fn screen_text_status(&self, name: &str, published: &Published) -> &'static str {
-        let pending = self.readings.tasks.lock().get(name).is_some_and(|task| !task.is_finished());
+        let pending = self
+            .readings
+            .tasks
+            .lock()
+            .get(name)
+            .is_some_and(|task| !task.is_finished());
         match published.path(SCREEN_TEXT).exists() {
             true => "done",
             false if pending => "pending",
@@ -65,11 +73,19 @@ impl Service {
         });
         let mut tasks = self.readings.tasks.lock();
         tasks.retain(|_, task| !task.is_finished());
-        tasks.entry(name.to_owned()).or_insert_with(|| self.tasks.spawn(reading));
+        tasks
+            .entry(name.to_owned())
+            .or_insert_with(|| self.tasks.spawn(reading));
     }
 
     pub(crate) fn resume_reading_screens(self: &Arc<Self>) {
-        for name in self.store.shelf.names().iter().filter(|name| name.starts_with(NAME_PREFIX)) {
+        for name in self
+            .store
+            .shelf
+            .names()
+            .iter()
+            .filter(|name| name.starts_with(NAME_PREFIX))
+        {
             if let Some(held) = self.store.shelf.peek(name) {
                 self.read_screen(name, Published(held));
             }
@@ -87,7 +103,9 @@ impl Service {
 
     async fn read_frames(self: &Arc<Self>, published: Published) -> Result<()> {
         let folder = published.clone();
-        let Frames { frames, encoding, .. } = self.blocking(move |_| folder.json(FRAMES)).await?;
+        let Frames {
+            frames, encoding, ..
+        } = self.blocking(move |_| folder.json(FRAMES)).await?;
         let read = |file: String| {
             let published = published.clone();
             async move {
@@ -96,12 +114,18 @@ impl Service {
                     let picture = Picture::decode(&published.bytes(&file)?, encoding)?;
                     Ok(picture.thumb()?.may_hold_text().then_some(picture))
                 });
-                let Some(picture) = picture.await? else { return Ok(Vec::new()) };
+                let Some(picture) = picture.await? else {
+                    return Ok(Vec::new());
+                };
                 self.reader(true).read(picture).await
             }
         };
         let files: Vec<String> = frames.iter().map(|frame| frame.file.clone()).collect();
-        let pages: Vec<Vec<String>> = stream::iter(files).map(read).buffered(8).try_collect().await?;
+        let pages: Vec<Vec<String>> = stream::iter(files)
+            .map(read)
+            .buffered(8)
+            .try_collect()
+            .await?;
         // In one step that an abort cannot cut, so that a deleted video is never written back.
         tokio::task::block_in_place(|| self.publish_screen_text(&published, encoding, &pages))
     }
@@ -121,7 +145,11 @@ impl Service {
             // Our own overlay.
             new.retain(|line| *line != frame.start_ms.stamp('.'));
             let text = text::excerpt(&new.join(" | "), ROW_CHARS);
-            (!new.is_empty()).then(|| Row { kind: Kind::ScreenText, text, ..frame.clone() })
+            (!new.is_empty()).then(|| Row {
+                kind: Kind::ScreenText,
+                text,
+                ..frame.clone()
+            })
         };
         let found: Vec<Row> = rows
             .iter()
@@ -131,17 +159,24 @@ impl Service {
             .filter_map(row)
             .collect();
         let library = &self.store.library;
-        if let Some(video) =
-            library.video(&metadata.video_id)?.filter(|_| !metadata.ephemeral && !found.is_empty())
+        if let Some(video) = library
+            .video(&metadata.video_id)?
+            .filter(|_| !metadata.ephemeral && !found.is_empty())
         {
             library.update_screen_text(&video, |stored| merge(stored, &found))?;
         }
         rows.extend(found.iter().cloned());
         timeline::sort(&mut rows);
         for (name, text) in outputs::timeline_files(&metadata, encoding, &rows)? {
-            self.store.shelf.write(&published.0, name, text.as_bytes())?;
+            self.store
+                .shelf
+                .write(&published.0, name, text.as_bytes())?;
         }
-        self.store.shelf.write(&published.0, SCREEN_TEXT, &serde_json::to_vec_pretty(&found)?)
+        self.store.shelf.write(
+            &published.0,
+            SCREEN_TEXT,
+            &serde_json::to_vec_pretty(&found)?,
+        )
     }
 }
 
@@ -151,10 +186,18 @@ fn merge(stored: &mut Vec<Segment>, found: &[Row]) {
     let mut additions = Vec::new();
     for row in found {
         let near = |segment: &&Segment| segment.start.0.abs_diff(row.start_ms.0) < 30_000;
-        let (known, own): (Vec<String>, _) =
-            (stored.iter().filter(near).flat_map(|segment| lines(&segment.text)).collect(), lines(&row.text));
+        let (known, own): (Vec<String>, _) = (
+            stored
+                .iter()
+                .filter(near)
+                .flat_map(|segment| lines(&segment.text))
+                .collect(),
+            lines(&row.text),
+        );
         let new = timeline::new_lines(&known, &own);
-        additions.extend((!new.is_empty()).then(|| Segment::new(row.start_ms, row.end_ms, new.join(" | "))));
+        additions.extend(
+            (!new.is_empty()).then(|| Segment::new(row.start_ms, row.end_ms, new.join(" | "))),
+        );
     }
     stored.extend(additions);
     stored.sort_by_key(|segment| segment.start);

@@ -52,15 +52,35 @@ impl Transcription {
 
     /// Stored in the library, so its recipe must never change.
     pub fn key(&self) -> String {
-        let Options { model, task, language, range, hotwords, word_timestamps } = &self.options;
+        let Options {
+            model,
+            task,
+            language,
+            range,
+            hotwords,
+            word_timestamps,
+        } = &self.options;
         digest(
-            serde_json::json!([model, task, language, range.start(), range.end(), hotwords, word_timestamps])
-                .to_string(),
+            serde_json::json!([
+                model,
+                task,
+                language,
+                range.start(),
+                range.end(),
+                hotwords,
+                word_timestamps
+            ])
+            .to_string(),
         )
     }
 
     pub fn work_key(&self) -> String {
-        format!("{}-{}-{}", if self.keep { "speech" } else { "passing" }, self.source.id(), self.key())
+        format!(
+            "{}-{}-{}",
+            if self.keep { "speech" } else { "passing" },
+            self.source.id(),
+            self.key()
+        )
     }
 
     pub fn meta(&self, language: Option<String>, partial: bool) -> Meta {
@@ -86,17 +106,24 @@ impl Service {
         spec: &Transcription,
     ) -> Result<Option<Transcribed>> {
         let (id, key) = (spec.source.id().clone(), spec.key());
-        let stored = self.blocking(move |service| service.store.library.find(&id, &key)).await?;
+        let stored = self
+            .blocking(move |service| service.store.library.find(&id, &key))
+            .await?;
         // A forced job that finds its own transcript was cut off just after storing it.
-        let answers =
-            |meta: &Meta| !meta.partial && (!spec.force || meta.transcript_id == spec.transcript_id);
-        Ok(stored
-            .filter(answers)
-            .map(|meta| Transcribed { cached: meta.transcript_id != spec.transcript_id, meta }))
+        let answers = |meta: &Meta| {
+            !meta.partial && (!spec.force || meta.transcript_id == spec.transcript_id)
+        };
+        Ok(stored.filter(answers).map(|meta| Transcribed {
+            cached: meta.transcript_id != spec.transcript_id,
+            meta,
+        }))
     }
 
     /// Refuses what is bound to fail, before any download. Returns the length of the sound.
-    pub(crate) async fn check_transcription(self: &Arc<Self>, spec: &Transcription) -> Result<Millis> {
+    pub(crate) async fn check_transcription(
+        self: &Arc<Self>,
+        spec: &Transcription,
+    ) -> Result<Millis> {
         if spec.source.video.details.audio.is_none() {
             return Err(no_audio());
         }
@@ -115,7 +142,8 @@ impl Service {
     ) -> Result<Profile> {
         self.await_install(&options.model).await?;
         let options = options.clone();
-        self.blocking(move |service| service.engine.profile(&options, background)).await
+        self.blocking(move |service| service.engine.profile(&options, background))
+            .await
     }
 
     pub(crate) async fn run_transcription(
@@ -132,7 +160,9 @@ impl Service {
         let profile = self.profile(&spec.options, work.background.clone()).await?;
         work.stage("opening");
         let scratch = self.store.scratch()?;
-        let media = self.media(&spec.source, Want::Audio, &scratch.path().join("audio")).await?;
+        let media = self
+            .media(&spec.source, Want::Audio, &scratch.path().join("audio"))
+            .await?;
         let whole = spec.options.range.within(media.probe.duration)?;
 
         let absorb = |piece: Piece| {
@@ -140,10 +170,13 @@ impl Service {
             piece.add_to(&mut work.live.lock());
         };
         let key = work.key.clone();
-        let checkpoints: Vec<Piece> =
-            self.blocking(move |service| service.store.journal.checkpoints(&key)).await?;
-        let so_far =
-            checkpoints.last().cloned().unwrap_or(Piece { until: whole.start(), ..Piece::default() });
+        let checkpoints: Vec<Piece> = self
+            .blocking(move |service| service.store.journal.checkpoints(&key))
+            .await?;
+        let so_far = checkpoints.last().cloned().unwrap_or(Piece {
+            until: whole.start(),
+            ..Piece::default()
+        });
         let first_position = checkpoints.len();
         checkpoints.into_iter().for_each(absorb);
         work.advance(whole.share(so_far.until));
@@ -152,31 +185,50 @@ impl Service {
         let (pieces, mut arriving) = mpsc::channel::<Piece>(16);
         let collect = async {
             for position in first_position.. {
-                let Some(piece) = arriving.recv().await else { break };
+                let Some(piece) = arriving.recv().await else {
+                    break;
+                };
                 let (key, saved) = (work.key.clone(), piece.clone());
                 if spec.keep {
-                    self.blocking(move |service| service.store.journal.checkpoint(&key, position, &saved))
-                        .await?;
+                    self.blocking(move |service| {
+                        service.store.journal.checkpoint(&key, position, &saved)
+                    })
+                    .await?;
                 }
                 absorb(piece);
             }
             Ok(())
         };
-        let (broke_off, ()) =
-            tokio::try_join!(self.listen(&media, (&spec.options, profile), &so_far, pieces), collect)?;
+        let (broke_off, ()) = tokio::try_join!(
+            self.listen(&media, (&spec.options, profile), &so_far, pieces),
+            collect
+        )?;
         if let Some(time) = broke_off {
             work.warn(format!("The media breaks off at {}. The transcript is partial, and will not answer a repeat request.", time.clock()));
         }
         let transcript: Transcript = work.live.lock().clone();
-        let meta =
-            spec.meta(transcript.language.clone().or(spec.options.language.clone()), broke_off.is_some());
+        let meta = spec.meta(
+            transcript
+                .language
+                .clone()
+                .or(spec.options.language.clone()),
+            broke_off.is_some(),
+        );
         if spec.keep {
             work.stage("storing");
             let (video, meta) = (spec.source.video.clone(), meta.clone());
-            self.blocking(move |service| service.store.library.put_transcript(&video, &meta, &transcript))
-                .await?;
+            self.blocking(move |service| {
+                service
+                    .store
+                    .library
+                    .put_transcript(&video, &meta, &transcript)
+            })
+            .await?;
         }
-        Ok(Transcribed { meta, cached: false })
+        Ok(Transcribed {
+            meta,
+            cached: false,
+        })
     }
 
     /// Decodes and transcribes at once, from where `so_far` ends. Returns where the media broke off, if it did.
@@ -189,7 +241,9 @@ impl Service {
     ) -> Result<Option<Millis>> {
         // A header can lie about the duration, and a stream need not end.
         let limit = options.range.start() + self.settings.limits.duration + Millis(5000);
-        let Ok(rest) = TimeRange::new(Some(so_far.until), Some(options.range.end())) else { return Ok(None) };
+        let Ok(rest) = TimeRange::new(Some(so_far.until), Some(options.range.end())) else {
+            return Ok(None);
+        };
         let mut reader = AudioReader::open(&media.input, &media.probe, rest)?;
         let channels = reader.channels;
         let (blocks, mut decoded) = mpsc::channel(16);
@@ -201,13 +255,23 @@ impl Service {
                         "The sound runs past the limit (MAX_DURATION_SEC), though its header says less. Ask for a range."
                     );
                 }
-                self.metrics.audio_seconds.inc_by((block.len() / channels) as f64 / 16_000.0);
+                self.metrics
+                    .audio_seconds
+                    .inc_by((block.len() / channels) as f64 / 16_000.0);
                 let _ = blocks.send(Ok(block)).await;
             }
             drop(blocks);
             reader.finish().await
         };
-        let audio = (futures::stream::poll_fn(move |context| decoded.poll_recv(context)), channels);
-        Ok(tokio::try_join!(decode, self.engine.transcribe((options, profile), audio, so_far, pieces))?.0)
+        let audio = (
+            futures::stream::poll_fn(move |context| decoded.poll_recv(context)),
+            channels,
+        );
+        Ok(tokio::try_join!(
+            decode,
+            self.engine
+                .transcribe((options, profile), audio, so_far, pieces)
+        )?
+        .0)
     }
 }

@@ -64,15 +64,31 @@ impl Service {
         wanted: &Wanted,
         progress: &(dyn Fn(f32) + Sync),
     ) -> Result<Words> {
-        let (Wanted { policy, options, .. }, mut warnings) = (wanted, Vec::new());
-        let language = if options.task == Task::Translate { Some("en") } else { options.language.as_deref() };
+        let (
+            Wanted {
+                policy, options, ..
+            },
+            mut warnings,
+        ) = (wanted, Vec::new());
+        let language = if options.task == Task::Translate {
+            Some("en")
+        } else {
+            options.language.as_deref()
+        };
         if let Some(accept) = policy.captions()
             && let Some(track) = self.choose_track(&mut source, language, accept).await
         {
             match self.captions(&source, &track, wanted.keep).await {
-                Ok((obtained, cached)) => return Ok(Words { obtained: Some(obtained), cached, warnings }),
+                Ok((obtained, cached)) => {
+                    return Ok(Words {
+                        obtained: Some(obtained),
+                        cached,
+                        warnings,
+                    });
+                }
                 Err(cause)
-                    if !policy.allows_whisper() || (wanted.background && cause.code == Code::RateLimited) =>
+                    if !policy.allows_whisper()
+                        || (wanted.background && cause.code == Code::RateLimited) =>
                 {
                     return Err(cause);
                 }
@@ -82,23 +98,38 @@ impl Service {
         if !policy.allows_whisper() || source.video.details.audio.is_none() {
             warnings.extend(match policy {
                 Policy::None => None,
-                Policy::CaptionsOnly => {
-                    Some("The video has no captions in that language, so there is no transcript.".to_owned())
-                }
+                Policy::CaptionsOnly => Some(
+                    "The video has no captions in that language, so there is no transcript."
+                        .to_owned(),
+                ),
                 _ => Some("The video has no audio, so there is no transcript.".to_owned()),
             });
-            return Ok(Words { obtained: None, cached: true, warnings });
+            return Ok(Words {
+                obtained: None,
+                cached: true,
+                warnings,
+            });
         }
-        let spec = Transcription { keep: wanted.keep, ..Transcription::new(source, options.clone()) };
+        let spec = Transcription {
+            keep: wanted.keep,
+            ..Transcription::new(source, options.clone())
+        };
         if let Some(stored) = self.stored_transcription(&spec).await? {
             return Ok(Words {
-                obtained: Some(Obtained { meta: stored.meta, unstored: None }),
+                obtained: Some(Obtained {
+                    meta: stored.meta,
+                    unstored: None,
+                }),
                 cached: true,
                 warnings,
             });
         }
         self.check_transcription(&spec).await?;
-        let claim = self.claim(spec.work_key(), Spec::Transcribe(spec.into()), wanted.background);
+        let claim = self.claim(
+            spec.work_key(),
+            Spec::Transcribe(spec.into()),
+            wanted.background,
+        );
         let ending = tokio::select! {
             ending = claim.0.ended() => ending,
             never = relay(&claim.0, progress) => match never {},
@@ -107,8 +138,16 @@ impl Service {
         let Outcome::Transcribed(done) = ending.result? else {
             return Err(Error::internal("Speech work ended as something else."));
         };
-        let unstored = (!wanted.keep && !done.cached).then(|| Arc::new(claim.0.live.lock().clone()));
-        Ok(Words { obtained: Some(Obtained { meta: done.meta, unstored }), cached: done.cached, warnings })
+        let unstored =
+            (!wanted.keep && !done.cached).then(|| Arc::new(claim.0.live.lock().clone()));
+        Ok(Words {
+            obtained: Some(Obtained {
+                meta: done.meta,
+                unstored,
+            }),
+            cached: done.cached,
+            warnings,
+        })
     }
 }
 

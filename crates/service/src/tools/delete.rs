@@ -36,7 +36,11 @@ impl Service {
             // Its outputs go unless another job has, or is about to have, the same ones.
             let others = journal.of_work::<Spec, Ending>(&key)?;
             Ok(others.iter().any(|other| {
-                other.job_id != job_id && other.ending.as_ref().is_none_or(|ending| ending.result.is_ok())
+                other.job_id != job_id
+                    && other
+                        .ending
+                        .as_ref()
+                        .is_none_or(|ending| ending.result.is_ok())
             }))
         });
         if !wanted.await? {
@@ -47,10 +51,15 @@ impl Service {
 
     async fn unshelve(self: &Arc<Self>, name: String) -> Result<()> {
         self.stop_reading_screen(&name).await;
-        self.blocking(move |service| service.store.shelf.remove(&name)).await
+        self.blocking(move |service| service.store.shelf.remove(&name))
+            .await
     }
 
-    pub async fn delete_video(self: &Arc<Self>, args: DeleteVideoArgs, _: &Caller) -> Result<Reply> {
+    pub async fn delete_video(
+        self: &Arc<Self>,
+        args: DeleteVideoArgs,
+        _: &Caller,
+    ) -> Result<Reply> {
         let id = args.video_id;
         if !self.jobs.works_on(&id).is_empty() {
             let jobs: Vec<String> = self
@@ -61,8 +70,15 @@ impl Service {
                 .take(5)
                 .map(|job| job.id.to_string())
                 .collect();
-            let users = if jobs.is_empty() { "a playlist".to_owned() } else { jobs.join(", ") };
-            fail!(InUse, "A job is using this video ({users}). Wait for it, or end it with delete_job.");
+            let users = if jobs.is_empty() {
+                "a playlist".to_owned()
+            } else {
+                jobs.join(", ")
+            };
+            fail!(
+                InUse,
+                "A job is using this video ({users}). Wait for it, or end it with delete_job."
+            );
         }
         self.youtube.forget(&id);
         let shelved = self.store.shelf.of_video(&id);
@@ -71,7 +87,10 @@ impl Service {
         }
         self.blocking(move |service| {
             let existed = service.store.library.delete(&id)?;
-            service.store.journal.remove_mentioning(&format!("\"video_id\":\"{id}\""))?;
+            service
+                .store
+                .journal
+                .remove_mentioning(&format!("\"video_id\":\"{id}\""))?;
             service.parsed.forget(&id);
             if !existed && shelved.is_empty() {
                 return Err(not_in_library(&id));

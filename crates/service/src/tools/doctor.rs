@@ -42,20 +42,35 @@ struct Check {
 
 impl Check {
     fn new(name: &'static str, detail: impl Into<String>) -> Self {
-        Self { name, status: Status::Ok, detail: detail.into(), fix: None }
+        Self {
+            name,
+            status: Status::Ok,
+            detail: detail.into(),
+            fix: None,
+        }
     }
 
     fn unless(self, healthy: bool, status: Status, fix: impl Into<String>) -> Self {
-        if healthy { self } else { Self { status, fix: Some(fix.into()), ..self } }
+        if healthy {
+            self
+        } else {
+            Self {
+                status,
+                fix: Some(fix.into()),
+                ..self
+            }
+        }
     }
 }
 
 impl Service {
     pub async fn doctor(self: &Arc<Self>, _: DoctorArgs, _: &Caller) -> Result<Reply> {
         let (queued, running) = self.jobs.counts();
-        Ok(examine(&self.settings, self.engine.scheduler.backend().device())
-            .await
-            .with(json!({"jobs_queued": queued, "jobs_running": running})))
+        Ok(
+            examine(&self.settings, self.engine.scheduler.backend().device())
+                .await
+                .with(json!({"jobs_queued": queued, "jobs_running": running})),
+        )
     }
 }
 
@@ -67,30 +82,63 @@ pub async fn examine(settings: &Settings, device: Device) -> Reply {
         program(&ytdlp, Status::Error),
         program(&Program::Tesseract, Status::Warning),
     );
-    let (model, has_model) = (&settings.model, settings.model.is_installed(&settings.models_dir));
-    let allowed: Vec<String> =
-        settings.access.folders.iter().map(|folder| folder.display().to_string()).collect();
+    let (model, has_model) = (
+        &settings.model,
+        settings.model.is_installed(&settings.models_dir),
+    );
+    let allowed: Vec<String> = settings
+        .access
+        .folders
+        .iter()
+        .map(|folder| folder.display().to_string())
+        .collect();
     let checks = [
         recent_enough(ffmpeg),
         ffprobe,
         with_age(ytdlp_check),
         javascript_runtime(&ytdlp),
         tesseract,
-        Check::new("device", format!("{} ({}): {}", device.device, device.compute, device.reason)),
-        Check::new("model", format!("{model} is {}", if has_model { "installed" } else { "not installed" }))
-            .unless(
-                has_model,
-                Status::Error,
-                format!("Run `video-mcp install-model {model}`. The daemon also does this when it starts."),
+        Check::new(
+            "device",
+            format!("{} ({}): {}", device.device, device.compute, device.reason),
+        ),
+        Check::new(
+            "model",
+            format!(
+                "{model} is {}",
+                if has_model {
+                    "installed"
+                } else {
+                    "not installed"
+                }
             ),
+        )
+        .unless(
+            has_model,
+            Status::Error,
+            format!(
+                "Run `video-mcp install-model {model}`. The daemon also does this when it starts."
+            ),
+        ),
         meaning(settings),
         folder("data folder", &settings.data_dir, settings),
         folder("cache folder", &settings.cache_dir, settings),
         Check::new(
             "allowed folders",
-            if allowed.is_empty() { "none, so path is refused".to_owned() } else { allowed.join(", ") },
+            if allowed.is_empty() {
+                "none, so path is refused".to_owned()
+            } else {
+                allowed.join(", ")
+            },
         ),
-        Check::new("cookies", if settings.cookies.exists() { "present" } else { "none" }),
+        Check::new(
+            "cookies",
+            if settings.cookies.exists() {
+                "present"
+            } else {
+                "none"
+            },
+        ),
         Check::new(
             "sandbox",
             if landlock_enforced() {
@@ -120,18 +168,26 @@ pub async fn examine(settings: &Settings, device: Device) -> Reply {
 pub(super) fn installed_models(settings: &Settings) -> Vec<&'static str> {
     WHISPER_MODELS
         .into_iter()
-        .filter(|name| ModelName::listed(name).is_ok_and(|name| name.is_installed(&settings.models_dir)))
+        .filter(|name| {
+            ModelName::listed(name).is_ok_and(|name| name.is_installed(&settings.models_dir))
+        })
         .collect()
 }
 
 fn meaning(settings: &Settings) -> Check {
     let installed = embed::is_installed(&settings.models_dir);
-    let detail =
-        if installed && settings.semantic_search { "by words and by meaning" } else { "by words alone" };
+    let detail = if installed && settings.semantic_search {
+        "by words and by meaning"
+    } else {
+        "by words alone"
+    };
     Check::new("search", detail).unless(
         installed || !settings.semantic_search,
         Status::Warning,
-        format!("Run `video-mcp install-model {}`. The daemon also does this when it starts.", embed::NAME),
+        format!(
+            "Run `video-mcp install-model {}`. The daemon also does this when it starts.",
+            embed::NAME
+        ),
     )
 }
 
@@ -148,42 +204,69 @@ async fn program(program: &Program, if_missing: Status) -> Check {
 
 /// Builds from git have no number, and are taken to be new.
 fn recent_enough(ffmpeg: Check) -> Check {
-    let mut numbers = ffmpeg.detail.trim_start_matches('n').split(['.', '-']).map(str::parse::<u32>);
+    let mut numbers = ffmpeg
+        .detail
+        .trim_start_matches('n')
+        .split(['.', '-'])
+        .map(str::parse::<u32>);
     let too_old = matches!((numbers.next(), numbers.next()), (Some(Ok(major)), Some(Ok(minor))) if (major, minor) < (5, 1));
     ffmpeg.unless(!too_old, Status::Error, Program::Ffmpeg.how_to_install())
 }
 
 fn with_age(mut ytdlp: Check) -> Check {
-    let released = ytdlp.detail.get(..10).and_then(|date| jiff::civil::Date::strptime("%Y.%m.%d", date).ok());
-    let today = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).date();
-    let Some(days) = released.map(|released| (today - released).get_days()) else { return ytdlp };
+    let released = ytdlp
+        .detail
+        .get(..10)
+        .and_then(|date| jiff::civil::Date::strptime("%Y.%m.%d", date).ok());
+    let today = jiff::Timestamp::now()
+        .to_zoned(jiff::tz::TimeZone::UTC)
+        .date();
+    let Some(days) = released.map(|released| (today - released).get_days()) else {
+        return ytdlp;
+    };
     ytdlp.detail += &format!(", {days} days old");
     ytdlp.unless(days < YTDLP_STALE_DAYS, Status::Warning, UPGRADE_YTDLP)
 }
 
 /// yt-dlp looks for deno beside itself, then on the path.
 fn javascript_runtime(ytdlp: &Program) -> Check {
-    let beside =
-        ytdlp.locate().ok().and_then(|path| path.canonicalize().ok()).map(|path| path.with_file_name("deno"));
-    let deno = beside.filter(|deno| deno.exists()).or_else(|| Program::YtDlp("deno".into()).locate().ok());
-    let detail = deno
-        .as_ref()
-        .map_or("no deno, so YouTube may withhold streams".to_owned(), |deno| deno.display().to_string());
+    let beside = ytdlp
+        .locate()
+        .ok()
+        .and_then(|path| path.canonicalize().ok())
+        .map(|path| path.with_file_name("deno"));
+    let deno = beside
+        .filter(|deno| deno.exists())
+        .or_else(|| Program::YtDlp("deno".into()).locate().ok());
+    let detail = deno.as_ref().map_or(
+        "no deno, so YouTube may withhold streams".to_owned(),
+        |deno| deno.display().to_string(),
+    );
     Check::new("JavaScript runtime", detail).unless(deno.is_some(), Status::Warning, UPGRADE_YTDLP)
 }
 
 fn folder(name: &'static str, path: &Path, settings: &Settings) -> Check {
     let free = free_bytes(path).unwrap_or(0);
-    let existing = path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(path);
-    Check::new(name, format!("{}, {:.1} GiB free", path.display(), free as f64 / f64::from(1 << 30)))
-        .unless(
-            free > settings.limits.reserve_bytes,
-            Status::Error,
-            "Free some space, or lower VIDEO_MCP_RESERVE_GIB.",
-        )
-        .unless(
-            tempfile::tempfile_in(existing).is_ok(),
-            Status::Error,
-            "Make the folder writable by this user.",
-        )
+    let existing = path
+        .ancestors()
+        .find(|ancestor| ancestor.exists())
+        .unwrap_or(path);
+    Check::new(
+        name,
+        format!(
+            "{}, {:.1} GiB free",
+            path.display(),
+            free as f64 / f64::from(1 << 30)
+        ),
+    )
+    .unless(
+        free > settings.limits.reserve_bytes,
+        Status::Error,
+        "Free some space, or lower VIDEO_MCP_RESERVE_GIB.",
+    )
+    .unless(
+        tempfile::tempfile_in(existing).is_ok(),
+        Status::Error,
+        "Make the folder writable by this user.",
+    )
 }

@@ -80,7 +80,10 @@ struct Treatment {
 impl Service {
     pub async fn get_frames(self: &Arc<Self>, args: FramesArgs, caller: &Caller) -> Result<Reply> {
         let most = super::count("max_frames", args.max_frames, MOST, MOST)?;
-        let treatment = Treatment { crop: args.crop, ocr: args.ocr.unwrap_or(false) };
+        let treatment = Treatment {
+            crop: args.crop,
+            ocr: args.ocr.unwrap_or(false),
+        };
         let has_source = args.url.is_some() || args.path.is_some() || args.video_id.is_some();
         let shoot = async {
             match (&args.job_id, &args.frame_ids, &args.timestamps_ms) {
@@ -90,9 +93,16 @@ impl Service {
                     Ok(reply(json!({"job_id": job_id}), "frame_ids", shots, rest))
                 }
                 (None, None, Some(times)) if has_source => {
-                    super::count("The number of timestamps_ms", Some(times.len()), 1, MOST_NAMED)?;
+                    super::count(
+                        "The number of timestamps_ms",
+                        Some(times.len()),
+                        1,
+                        MOST_NAMED,
+                    )?;
                     let (now, rest) = times.split_at(most.min(times.len()));
-                    let (video_id, shots) = self.fresh_shots(args.named()?, now, treatment, caller).await?;
+                    let (video_id, shots) = self
+                        .fresh_shots(args.named()?, now, treatment, caller)
+                        .await?;
                     Ok(reply(
                         json!({"video_id": video_id}),
                         "timestamps_ms",
@@ -118,23 +128,36 @@ impl Service {
     ) -> Result<(Vec<Shot>, Vec<Value>)> {
         let (_, published) = self.published(job_id).await?;
         let folder = published.clone();
-        let Frames { frames, encoding, .. } = blocking(move || folder.json(FRAMES)).await?;
+        let Frames {
+            frames, encoding, ..
+        } = blocking(move || folder.json(FRAMES)).await?;
         let mut frames = by_ids(&frames, ids)?;
-        let rest =
-            frames.split_off(most.min(frames.len())).into_iter().map(|frame| frame.frame_id.into()).collect();
+        let rest = frames
+            .split_off(most.min(frames.len()))
+            .into_iter()
+            .map(|frame| frame.frame_id.into())
+            .collect();
         let shoot = frames.into_iter().map(|frame| {
             let published = published.clone();
             async move {
                 let _slot = self.jobs.picture_slots.acquire().await;
                 let (asked, time, full_size) = (frame.frame_id.into(), frame.time_ms, frame.size);
                 if treatment.crop.is_none() && !treatment.ocr {
-                    let fitted =
-                        blocking(move || Fitted::stored(published.bytes(&frame.file)?, full_size, encoding))
-                            .await?;
-                    return Ok(Shot { asked, time, full_size, fitted, text: None });
+                    let fitted = blocking(move || {
+                        Fitted::stored(published.bytes(&frame.file)?, full_size, encoding)
+                    })
+                    .await?;
+                    return Ok(Shot {
+                        asked,
+                        time,
+                        full_size,
+                        fitted,
+                        text: None,
+                    });
                 }
                 let picture =
-                    blocking(move || Picture::decode(&published.bytes(&frame.file)?, encoding)).await?;
+                    blocking(move || Picture::decode(&published.bytes(&frame.file)?, encoding))
+                        .await?;
                 self.treat(asked, time, picture, treatment).await
             }
         });
@@ -161,20 +184,33 @@ impl Service {
         if !source.id().is_local() {
             self.ensure_space(0)?;
         }
-        let (_slot, downloads) = (self.jobs.picture_slots.acquire().await, self.store.scratch()?);
-        let (stream, _) = self.picture_stream(&source, u32::MAX, downloads.path()).await?;
-        treatment.crop.map_or(Ok(()), |crop| crop.check(stream.size()))?;
+        let (_slot, downloads) = (
+            self.jobs.picture_slots.acquire().await,
+            self.store.scratch()?,
+        );
+        let (stream, _) = self
+            .picture_stream(&source, u32::MAX, downloads.path())
+            .await?;
+        treatment
+            .crop
+            .map_or(Ok(()), |crop| crop.check(stream.size()))?;
         let mut asked = times.to_vec();
         asked.sort();
-        let listing = stream.packets_around(asked.iter().map(|&time| time.into())).await?;
-        let mut wanted: Vec<(Micros, Millis)> =
-            asked.iter().filter_map(|&time| Some((listing.packets.shown_at(time.into())?, time))).collect();
+        let listing = stream
+            .packets_around(asked.iter().map(|&time| time.into()))
+            .await?;
+        let mut wanted: Vec<(Micros, Millis)> = asked
+            .iter()
+            .filter_map(|&time| Some((listing.packets.shown_at(time.into())?, time)))
+            .collect();
         wanted.dedup_by_key(|(frame, _)| *frame);
         let frames: Vec<Micros> = wanted.iter().map(|&(frame, _)| frame).collect();
-        let treated = stream.pictures(Arc::new(listing), &frames, stream.size()).map_ok(|(time, picture)| {
-            let asked = wanted[frames.partition_point(|&frame| frame <= time).max(1) - 1].1;
-            self.treat(json!(asked), time.millis(), picture, treatment)
-        });
+        let treated = stream
+            .pictures(Arc::new(listing), &frames, stream.size())
+            .map_ok(|(time, picture)| {
+                let asked = wanted[frames.partition_point(|&frame| frame <= time).max(1) - 1].1;
+                self.treat(json!(asked), time.millis(), picture, treatment)
+            });
         let mut shots: Vec<Shot> = treated.try_buffered(2).try_collect().await?;
         shots.sort_by_key(|shot| times.iter().position(|time| shot.asked == time.0));
         self.remember(&source).await?;
@@ -192,21 +228,50 @@ impl Service {
         crop.map_or(Ok(()), |crop| crop.check(full_size))?;
         let (fitted, picture) = blocking(move || {
             let picture = crop
-                .map(|Crop { x, y, width, height }| picture.cropped((x, y), Size { width, height }))
+                .map(
+                    |Crop {
+                         x,
+                         y,
+                         width,
+                         height,
+                     }| picture.cropped((x, y), Size { width, height }),
+                )
                 .unwrap_or(picture);
             Ok((Fitted::new(&picture, QUALITY)?, picture))
         })
         .await?;
-        let text = if ocr { Some(self.reader(false).read(picture).await) } else { None };
-        Ok(Shot { asked, time, full_size, fitted, text })
+        let text = if ocr {
+            Some(self.reader(false).read(picture).await)
+        } else {
+            None
+        };
+        Ok(Shot {
+            asked,
+            time,
+            full_size,
+            fitted,
+            text,
+        })
     }
 }
 
 /// `field` is the argument that names frames, and `rest` those that were not made.
 fn reply(source: Value, field: &str, shots: Vec<Shot>, rest: Vec<Value>) -> Reply {
-    let (mut budget, mut frames, mut images, mut left_out, mut warnings) =
-        (Budget::default(), Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for Shot { asked, time, full_size, fitted, text } in shots {
+    let (mut budget, mut frames, mut images, mut left_out, mut warnings) = (
+        Budget::default(),
+        Vec::new(),
+        Vec::new(),
+        Vec::new(),
+        Vec::new(),
+    );
+    for Shot {
+        asked,
+        time,
+        full_size,
+        fitted,
+        text,
+    } in shots
+    {
         if !budget.admits(&fitted) {
             left_out.push(asked);
             continue;
@@ -218,13 +283,18 @@ fn reply(source: Value, field: &str, shots: Vec<Shot>, rest: Vec<Value>) -> Repl
             Some(Err(cause)) => warnings.push(cause.message),
             None => {}
         }
-        let name = asked.as_str().inspect(|&id| frame["frame_id"] = id.into()).unwrap_or("frame");
+        let name = asked
+            .as_str()
+            .inspect(|&id| frame["frame_id"] = id.into())
+            .unwrap_or("frame");
         images.push(fitted.labelled(format!("{name} {} ({} ms)", time.clock(), time.0)));
         frames.push(frame);
     }
     left_out.extend(rest);
     let note = (!left_out.is_empty()).then(|| {
-        format!("Some frames did not fit in one reply. Call get_frames again with left_out as {field}.")
+        format!(
+            "Some frames did not fit in one reply. Call get_frames again with left_out as {field}."
+        )
     });
     let fields = Reply::from(source)
         .with(json!({"frames": frames, "left_out": left_out, "warnings": warnings, "note": note}));

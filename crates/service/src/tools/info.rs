@@ -30,10 +30,23 @@ impl Service {
                 "optimization_profile custom has no plan of its own. Choose another, or leave it out."
             );
         }
-        let Some(picture) = &video.details.picture else { return Ok(Value::Null) };
-        let plan = Plan::new(video, TimeRange::ALL, profiles, Default::default(), self.frame_limits())?;
+        let Some(picture) = &video.details.picture else {
+            return Ok(Value::Null);
+        };
+        let plan = Plan::new(
+            video,
+            TimeRange::ALL,
+            profiles,
+            Default::default(),
+            self.frame_limits(),
+        )?;
         let (encoding, sizing) = plan.look(plan.content == Content::TextHeavy);
-        let size = sizing.apply(Size { width: picture.width.max(1), height: picture.height.max(1) }).1;
+        let size = sizing
+            .apply(Size {
+                width: picture.width.max(1),
+                height: picture.height.max(1),
+            })
+            .1;
         Ok(json!({
             "optimization_profile": plan.profile,
             "content_profile": plan.content,
@@ -46,16 +59,27 @@ impl Service {
         }))
     }
 
-    pub async fn get_video_info(self: &Arc<Self>, args: InfoArgs, caller: &Caller) -> Result<Reply> {
-        let source = self.within_wait(caller, self.resolve(args.named()?, caller)).await?;
-        let profiles =
-            (args.optimization_profile.unwrap_or_default(), args.content_profile.unwrap_or_default());
+    pub async fn get_video_info(
+        self: &Arc<Self>,
+        args: InfoArgs,
+        caller: &Caller,
+    ) -> Result<Reply> {
+        let source = self
+            .within_wait(caller, self.resolve(args.named()?, caller))
+            .await?;
+        let profiles = (
+            args.optimization_profile.unwrap_or_default(),
+            args.content_profile.unwrap_or_default(),
+        );
         let frame_plan = self.frame_plan(&source.video, profiles)?;
         self.remember(&source).await?;
         let id = source.id().clone();
         let (stored, prepared) = self
             .blocking(move |service| {
-                Ok((service.store.library.transcripts(&id)?, service.prepared_frames(&id)))
+                Ok((
+                    service.store.library.transcripts(&id)?,
+                    service.prepared_frames(&id),
+                ))
             })
             .await?;
         let prepared = prepared

@@ -30,12 +30,19 @@ impl Service {
         let warning = self.index_warning().await;
         let (listed, total) = self
             .blocking(move |service| {
-                service.store.library.index.list(&args.query.unwrap_or_default(), limit, offset)
+                service
+                    .store
+                    .library
+                    .index
+                    .list(&args.query.unwrap_or_default(), limit, offset)
             })
             .await?;
         let row = |listed: &Listed| -> Value {
             let video = json!({"video_id": listed.meta.video_id, "title": listed.title, "duration_sec": listed.duration.seconds()});
-            Reply::from(video).with(describe(&listed.meta)).fields.into()
+            Reply::from(video)
+                .with(describe(&listed.meta))
+                .fields
+                .into()
         };
         let rows = crate::envelope::fitting(listed.iter().map(row));
         let next_offset = Some(offset.saturating_add(rows.len())).filter(|&next| next < total);

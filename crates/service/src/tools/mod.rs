@@ -24,6 +24,9 @@ use video_mcp_core::{Result, fail};
 fn count(field: &str, asked: Option<usize>, default: usize, most: usize) -> Result<usize> {
     match asked.unwrap_or(default) {
         count if (1..=most).contains(&count) => Ok(count),
-        count => fail!(InvalidArgument, "{field} must be from 1 to {most}, not {count}."),
+        count => fail!(
+            InvalidArgument,
+            "{field} must be from 1 to {most}, not {count}."
+        ),
     }
 }

@@ -36,7 +36,10 @@ impl Service {
         jobs.sort_by_key(|job| (job.state.stage.is_none(), job.id.clone()));
         let ended = self
             .blocking(|service| {
-                service.store.journal.ended_since(video_mcp_store::now_ms() - RECENT_MS, RECENT_JOBS)
+                service
+                    .store
+                    .journal
+                    .ended_since(video_mcp_store::now_ms() - RECENT_MS, RECENT_JOBS)
             })
             .await?;
         let ended: Vec<Job> = ended
@@ -53,9 +56,17 @@ impl Service {
         id: VideoId,
         transcript: Option<TranscriptId>,
     ) -> Result<VideoOverview> {
-        let video = self.known_video(&id).await?.ok_or_else(|| not_in_library(&id))?;
-        let (shown, paragraphs) = match self.choose_transcript(&id, transcript.as_ref(), false).await {
-            Err(cause) if cause.code == Code::NotFound && transcript.is_none() => (None, Vec::new()),
+        let video = self
+            .known_video(&id)
+            .await?
+            .ok_or_else(|| not_in_library(&id))?;
+        let (shown, paragraphs) = match self
+            .choose_transcript(&id, transcript.as_ref(), false)
+            .await
+        {
+            Err(cause) if cause.code == Code::NotFound && transcript.is_none() => {
+                (None, Vec::new())
+            }
             chosen => {
                 let obtained: Obtained = chosen?;
                 (
@@ -65,11 +76,13 @@ impl Service {
             }
         };
         self.blocking(move |service| {
-            let fullest =
-                service.prepared_frames(&id).into_iter().max_by_key(|(_, frames)| frames.frames.len());
+            let fullest = service
+                .prepared_frames(&id)
+                .into_iter()
+                .max_by_key(|(_, frames)| frames.frames.len());
             let named = |frame: Frame| (frame.frame_id, frame.time_ms);
-            let frames =
-                fullest.map(|(job_id, frames)| (job_id, frames.frames.into_iter().map(named).collect()));
+            let frames = fullest
+                .map(|(job_id, frames)| (job_id, frames.frames.into_iter().map(named).collect()));
             let library = &service.store.library;
             Ok(VideoOverview {
                 transcripts: library.transcripts(&id)?,
@@ -90,7 +103,9 @@ impl Service {
         transcript: &TranscriptId,
         format: Format,
     ) -> Result<String> {
-        let words = self.words_of(&self.choose_transcript(id, Some(transcript), false).await?).await?;
+        let words = self
+            .words_of(&self.choose_transcript(id, Some(transcript), false).await?)
+            .await?;
         self.blocking(move |_| Ok(render(&words, format))).await
     }
 }

@@ -25,8 +25,15 @@ pub struct PlaylistArgs {
 }
 
 impl Service {
-    pub async fn add_playlist(self: &Arc<Self>, args: PlaylistArgs, caller: &Caller) -> Result<Reply> {
-        let (url, limit) = (youtube_url::playlist_url(&args.url)?, self.settings.limits.playlist_videos);
+    pub async fn add_playlist(
+        self: &Arc<Self>,
+        args: PlaylistArgs,
+        caller: &Caller,
+    ) -> Result<Reply> {
+        let (url, limit) = (
+            youtube_url::playlist_url(&args.url)?,
+            self.settings.limits.playlist_videos,
+        );
         let max_videos = args.max_videos.unwrap_or(DEFAULT_VIDEOS.min(limit));
         if max_videos > limit {
             fail!(
@@ -38,16 +45,33 @@ impl Service {
         self.ensure_space(0)?;
         let mut transcript = TranscriptArgs::default();
         transcript.policy = args.policy.or(Some(Policy::AnyCaptionsThenWhisper));
-        let words = Wanted { background: true, ..self.wanted_words(&transcript, TimeRange::ALL, true)? };
+        let words = Wanted {
+            background: true,
+            ..self.wanted_words(&transcript, TimeRange::ALL, true)?
+        };
         let job = self
-            .submit_and_wait(Spec::Playlist(Ingestion { url, max_videos, words }), None, Millis::ZERO, caller)
+            .submit_and_wait(
+                Spec::Playlist(Ingestion {
+                    url,
+                    max_videos,
+                    words,
+                }),
+                None,
+                Millis::ZERO,
+                caller,
+            )
             .await?;
         self.describe_job(job).await
     }
 }
 
 pub(crate) fn describe(spec: &Ingestion, done: &Ingested) -> Reply {
-    let count = |status| done.videos.iter().filter(|video| video.status == status).count();
+    let count = |status| {
+        done.videos
+            .iter()
+            .filter(|video| video.status == status)
+            .count()
+    };
     let mut videos = crate::envelope::fitting(done.videos.iter().map(|video| json!(video)));
     if videos.len() < done.videos.len() {
         let brief = |video: &crate::pipelines::playlist::VideoOutcome| -> Value {

@@ -63,16 +63,27 @@ enum Retention {
 }
 
 impl Service {
-    pub async fn prepare_video(self: &Arc<Self>, args: PrepareArgs, caller: &Caller) -> Result<Reply> {
+    pub async fn prepare_video(
+        self: &Arc<Self>,
+        args: PrepareArgs,
+        caller: &Caller,
+    ) -> Result<Reply> {
         let (named, range) = (args.named()?, args.range.unwrap_or_default().parse()?);
-        let (transcript, output) = (args.transcript.unwrap_or_default(), args.output.unwrap_or_default());
+        let (transcript, output) = (
+            args.transcript.unwrap_or_default(),
+            args.output.unwrap_or_default(),
+        );
         let mut words = self.wanted_words(&transcript, range, output.ephemeral != Some(true))?;
-        let profiles =
-            (args.optimization_profile.unwrap_or_default(), args.content_profile.unwrap_or_default());
+        let profiles = (
+            args.optimization_profile.unwrap_or_default(),
+            args.content_profile.unwrap_or_default(),
+        );
         let options = (args.sampling, args.images.unwrap_or_default());
         // What is wrong whatever the video is refused before the video is looked up.
         Plan::check(profiles.0, &options, self.frame_limits())?;
-        let source = self.within_wait(caller, self.resolve(named, caller)).await?;
+        let source = self
+            .within_wait(caller, self.resolve(named, caller))
+            .await?;
         let length = self.check_length(&source.video, range)?;
         let plan = Plan::new(&source.video, range, profiles, options, self.frame_limits())?;
         words.options.range = range.open_past(source.video.duration);
@@ -93,14 +104,25 @@ impl Service {
             },
             retain_source: output.source_retention == Some(Retention::RetainUntilJobExpiry),
         };
-        let result = Ok(Outcome::Prepared(Prepared { partial: false, cached: true }));
-        let ending =
-            self.published_warnings(spec.work_key()).await?.map(|warnings| Ending { result, warnings });
+        let result = Ok(Outcome::Prepared(Prepared {
+            partial: false,
+            cached: true,
+        }));
+        let ending = self
+            .published_warnings(spec.work_key())
+            .await?
+            .map(|warnings| Ending { result, warnings });
         if ending.is_none() {
             self.check_preparation(&spec, length).await?;
         }
-        let length = if ending.is_some() { Millis::ZERO } else { length };
-        let job = self.submit_and_wait(Spec::Prepare(spec.into()), ending, length, caller).await?;
+        let length = if ending.is_some() {
+            Millis::ZERO
+        } else {
+            length
+        };
+        let job = self
+            .submit_and_wait(Spec::Prepare(spec.into()), ending, length, caller)
+            .await?;
         self.describe_job(job).await
     }
 
@@ -113,9 +135,16 @@ impl Service {
         }
     }
 
-    pub(crate) fn wanted_words(&self, args: &TranscriptArgs, range: TimeRange, keep: bool) -> Result<Wanted> {
-        let (policy, word_timestamps) =
-            (args.policy.unwrap_or_default(), args.word_timestamps.unwrap_or(false));
+    pub(crate) fn wanted_words(
+        &self,
+        args: &TranscriptArgs,
+        range: TimeRange,
+        keep: bool,
+    ) -> Result<Wanted> {
+        let (policy, word_timestamps) = (
+            args.policy.unwrap_or_default(),
+            args.word_timestamps.unwrap_or(false),
+        );
         if !policy.allows_whisper()
             && (args.model.is_some() || word_timestamps || args.task == Some(Task::Translate))
         {
@@ -125,35 +154,65 @@ impl Service {
             );
         }
         if word_timestamps && args.segment_timestamps == Some(false) {
-            fail!(InvalidArgument, "transcript.word_timestamps needs segment_timestamps.");
+            fail!(
+                InvalidArgument,
+                "transcript.word_timestamps needs segment_timestamps."
+            );
         }
         let options = Options {
             range,
             word_timestamps,
             ..self.speech_options(args.model.as_deref(), args.language.as_deref(), args.task)?
         };
-        Ok(Wanted { policy, options, keep, background: false })
+        Ok(Wanted {
+            policy,
+            options,
+            keep,
+            background: false,
+        })
     }
 
     async fn check_preparation(self: &Arc<Self>, spec: &Preparation, length: Millis) -> Result<()> {
-        let Video { details, duration, video_id, .. } = &spec.source.video;
+        let Video {
+            details,
+            duration,
+            video_id,
+            ..
+        } = &spec.source.video;
         self.require_media(&spec.source)?;
         if spec.words.policy.allows_whisper() && details.audio.is_some() {
             // Anything else costs only the transcript, and the job says so.
             let checked = self
-                .check_transcription(&Transcription::new(spec.source.clone(), spec.words.options.clone()))
+                .check_transcription(&Transcription::new(
+                    spec.source.clone(),
+                    spec.words.options.clone(),
+                ))
                 .await;
-            checked
-                .map(drop)
-                .or_else(|cause| if cause.code == Code::InvalidArgument { Err(cause) } else { Ok(()) })?;
+            checked.map(drop).or_else(|cause| {
+                if cause.code == Code::InvalidArgument {
+                    Err(cause)
+                } else {
+                    Ok(())
+                }
+            })?;
         }
-        let Some(picture) = &details.picture else { return self.ensure_space(0) };
-        let size = Size { width: picture.width, height: picture.height };
+        let Some(picture) = &details.picture else {
+            return self.ensure_space(0);
+        };
+        let size = Size {
+            width: picture.width,
+            height: picture.height,
+        };
         video_mcp_media::video::check_size(size, self.settings.limits.pixels_a_side)?;
         let (encoding, sizing) = spec.plan.look(true);
-        let images = spec.plan.likely_frames() as u64 * encoding.estimate_bytes(sizing.apply(size).1);
-        let download =
-            details.size_bytes.filter(|_| !video_id.is_local()).unwrap_or(0) / duration.0.max(1) * length.0;
+        let images =
+            spec.plan.likely_frames() as u64 * encoding.estimate_bytes(sizing.apply(size).1);
+        let download = details
+            .size_bytes
+            .filter(|_| !video_id.is_local())
+            .unwrap_or(0)
+            / duration.0.max(1)
+            * length.0;
         self.ensure_space(images + download.min(length.0 * 1000))
     }
 
@@ -164,7 +223,12 @@ impl Service {
             (Spec::Prepare(_), Some(Ok(_))) => {
                 let name = job.work_key.clone();
                 self.blocking(move |service| {
-                    service.store.shelf.get(&name).map(|held| (name, Published(held))).ok_or_else(expired)
+                    service
+                        .store
+                        .shelf
+                        .get(&name)
+                        .map(|held| (name, Published(held)))
+                        .ok_or_else(expired)
                 })
                 .await
             }
@@ -173,12 +237,21 @@ impl Service {
                 "The job is still {}. Wait for it with get_job_status and wait_sec.",
                 job.status()
             ),
-            (Spec::Prepare(_), Some(Err(cause))) => fail!(NotFound, "The job has no frames: {cause}"),
-            _ => fail!(InvalidArgument, "This job has no frames or timeline. They come from prepare_video."),
+            (Spec::Prepare(_), Some(Err(cause))) => {
+                fail!(NotFound, "The job has no frames: {cause}")
+            }
+            _ => fail!(
+                InvalidArgument,
+                "This job has no frames or timeline. They come from prepare_video."
+            ),
         }
     }
 
-    pub(crate) async fn describe_prepared(self: &Arc<Self>, job: &Job, done: &Prepared) -> Result<Reply> {
+    pub(crate) async fn describe_prepared(
+        self: &Arc<Self>,
+        job: &Job,
+        done: &Prepared,
+    ) -> Result<Reply> {
         let (name, published) = match self.published(&job.id).await {
             Err(cause) if cause.code == Code::NotFound => {
                 return Ok(json!({"expired": true, "note": cause.message}).into());
@@ -205,7 +278,9 @@ impl Service {
             "transcript_uri": uri("transcript"),
             "frame_uri_template": uri("frames/{frame_id}"),
         }));
-        let page = self.timeline_page(&job.id, (name, published), (None, None), Paging::default()).await?;
+        let page = self
+            .timeline_page(&job.id, (name, published), (None, None), Paging::default())
+            .await?;
         Ok(reply.with(page.fields.into()))
     }
 }

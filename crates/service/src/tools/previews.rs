@@ -39,20 +39,29 @@ pub struct TimeRangeArgs {
 impl Service {
     /// Previews are made for each call and never stored.
     pub async fn preview_frames(self: &Arc<Self>, args: PreviewArgs, _: &Caller) -> Result<Reply> {
-        let (most, width) =
-            (super::count("max_previews", args.max_previews, MOST, MOST)?, args.preview_width.unwrap_or(384));
+        let (most, width) = (
+            super::count("max_previews", args.max_previews, MOST, MOST)?,
+            args.preview_width.unwrap_or(384),
+        );
         if !(32..=960).contains(&width) {
             fail!(
                 InvalidArgument,
                 "preview_width must be from 32 to 960. For a full picture, use get_frames."
             );
         }
-        if args.frame_ids.as_ref().is_some_and(|ids| ids.is_empty() || args.time_range.is_some()) {
-            fail!(InvalidArgument, "Give time_range, or some frame_ids, or neither.");
+        if args
+            .frame_ids
+            .as_ref()
+            .is_some_and(|ids| ids.is_empty() || args.time_range.is_some())
+        {
+            fail!(
+                InvalidArgument,
+                "Give time_range, or some frame_ids, or neither."
+            );
         }
-        let range = args
-            .time_range
-            .map_or(Ok(TimeRange::ALL), |range| TimeRange::new(range.start_ms, range.end_ms))?;
+        let range = args.time_range.map_or(Ok(TimeRange::ALL), |range| {
+            TimeRange::new(range.start_ms, range.end_ms)
+        })?;
         let (_, published) = self.published(&args.job_id).await?;
         let _slot = self.jobs.picture_slots.acquire().await;
         self.blocking(move |_| {
@@ -92,7 +101,15 @@ impl Service {
 
 /// The frames in the range. If it has none, the one that stands for it.
 fn during(frames: &[Frame], range: TimeRange) -> Vec<Frame> {
-    let inside: Vec<Frame> = frames.iter().filter(|frame| range.contains(frame.time_ms)).cloned().collect();
+    let inside: Vec<Frame> = frames
+        .iter()
+        .filter(|frame| range.contains(frame.time_ms))
+        .cloned()
+        .collect();
     let before = frames.iter().rfind(|frame| frame.time_ms < range.start());
-    if inside.is_empty() { before.into_iter().cloned().collect() } else { inside }
+    if inside.is_empty() {
+        before.into_iter().cloned().collect()
+    } else {
+        inside
+    }
 }

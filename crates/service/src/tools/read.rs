@@ -40,7 +40,11 @@ pub struct Selection {
 
 impl Selection {
     pub fn whole(format: Format) -> Self {
-        Self { format, start: None, end: None }
+        Self {
+            format,
+            start: None,
+            end: None,
+        }
     }
 }
 
@@ -57,11 +61,22 @@ impl TranscriptCache {
 impl Service {
     pub async fn read_transcript(self: &Arc<Self>, args: ReadArgs, _: &Caller) -> Result<Reply> {
         TimeRange::new(args.start_ms, args.end_ms)?;
-        let paging = Paging { offset: args.offset.unwrap_or(0), max_chars: args.max_chars };
-        let obtained =
-            self.choose_transcript(&args.video_id, args.transcript_id.as_ref(), paging.offset > 0).await?;
-        let selection =
-            Selection { format: args.format.unwrap_or_default(), start: args.start_ms, end: args.end_ms };
+        let paging = Paging {
+            offset: args.offset.unwrap_or(0),
+            max_chars: args.max_chars,
+        };
+        let obtained = self
+            .choose_transcript(
+                &args.video_id,
+                args.transcript_id.as_ref(),
+                paging.offset > 0,
+            )
+            .await?;
+        let selection = Selection {
+            format: args.format.unwrap_or_default(),
+            start: args.start_ms,
+            end: args.end_ms,
+        };
         self.transcript_page(obtained, selection, paging).await
     }
 
@@ -75,9 +90,17 @@ impl Service {
         // Looked up first, so that one which is stored just now is in at least one of the two.
         let works = self.jobs.works_on(id);
         let video = id.clone();
-        let stored = self.blocking(move |service| service.store.library.transcripts(&video)).await?;
-        let ids =
-            || stored.iter().take(20).map(|meta| meta.transcript_id.as_str()).collect::<Vec<_>>().join(", ");
+        let stored = self
+            .blocking(move |service| service.store.library.transcripts(&video))
+            .await?;
+        let ids = || {
+            stored
+                .iter()
+                .take(20)
+                .map(|meta| meta.transcript_id.as_str())
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         if wanted.is_none() && later_page && stored.len() > 1 {
             fail!(
                 InvalidArgument,
@@ -87,7 +110,10 @@ impl Service {
         }
         let matches = |candidate: &TranscriptId| wanted.is_none_or(|wanted| wanted == candidate);
         if let Some(meta) = stored.iter().find(|meta| matches(&meta.transcript_id)) {
-            return Ok(Obtained { meta: meta.clone(), unstored: None });
+            return Ok(Obtained {
+                meta: meta.clone(),
+                unstored: None,
+            });
         }
         for work in works {
             if let Spec::Transcribe(spec) = &work.spec
@@ -107,7 +133,11 @@ impl Service {
                 "No transcript of {id} is stored. Call get_subtitles, or transcribe_video if it has no captions."
             );
         }
-        fail!(NotFound, "{id} has no such transcript: it may have been replaced. It has {}.", ids())
+        fail!(
+            NotFound,
+            "{id} has no such transcript: it may have been replaced. It has {}.",
+            ids()
+        )
     }
 
     pub(crate) async fn transcript_page(
@@ -143,7 +173,13 @@ impl Service {
 
     /// Blocks.
     pub(crate) fn parsed(&self, meta: &Meta) -> Result<Arc<Transcript>> {
-        if let Some((_, transcript)) = self.parsed.0.lock().iter().find(|(cached, _)| cached == meta) {
+        if let Some((_, transcript)) = self
+            .parsed
+            .0
+            .lock()
+            .iter()
+            .find(|(cached, _)| cached == meta)
+        {
             return Ok(transcript.clone());
         }
         let transcript = Arc::new(self.store.library.transcript(meta)?);

@@ -27,24 +27,39 @@ impl Service {
             )
         };
         let (address, offset) = args.uri.split_once("?offset=").unwrap_or((&args.uri, "0"));
-        let (job_id, part) =
-            address.strip_prefix(PREFIX).and_then(|rest| rest.split_once('/')).ok_or_else(unknown)?;
-        let (job_id, offset, part) =
-            (job_id.parse()?, offset.parse().map_err(|_| unknown())?, part.to_owned());
+        let (job_id, part) = address
+            .strip_prefix(PREFIX)
+            .and_then(|rest| rest.split_once('/'))
+            .ok_or_else(unknown)?;
+        let (job_id, offset, part) = (
+            job_id.parse()?,
+            offset.parse().map_err(|_| unknown())?,
+            part.to_owned(),
+        );
         let (name, published) = self.published(&job_id).await?;
         let (page, mime_type, comment) = match part.as_str() {
             "timeline" => {
-                let paging = Paging { offset, max_chars: Some(MAX_PAGE_CHARS) };
+                let paging = Paging {
+                    offset,
+                    max_chars: Some(MAX_PAGE_CHARS),
+                };
                 (
-                    self.timeline_page(&job_id, (name, published), (None, None), paging).await?.fields.into(),
+                    self.timeline_page(&job_id, (name, published), (None, None), paging)
+                        .await?
+                        .fields
+                        .into(),
                     "text/tab-separated-values",
                     "#",
                 )
             }
             "transcript" => (
                 json!(
-                    self.blocking(move |_| page(&published.text(TRANSCRIPT)?, offset, MAX_PAGE_CHARS))
-                        .await?
+                    self.blocking(move |_| page(
+                        &published.text(TRANSCRIPT)?,
+                        offset,
+                        MAX_PAGE_CHARS
+                    ))
+                    .await?
                 ),
                 "text/vtt",
                 "\nNOTE",
@@ -57,12 +72,19 @@ impl Service {
             _ => {
                 let id = part.strip_prefix("frames/").ok_or_else(unknown)?.to_owned();
                 let image = self.blocking(move |_| {
-                    let Frames { frames, encoding, .. } = published.json(FRAMES)?;
+                    let Frames {
+                        frames, encoding, ..
+                    } = published.json(FRAMES)?;
                     let frame = &by_ids(&frames, &[id])?[0];
-                    Ok(Fitted::stored(published.bytes(&frame.file)?, frame.size, encoding)?
-                        .labelled(frame.label()))
+                    Ok(
+                        Fitted::stored(published.bytes(&frame.file)?, frame.size, encoding)?
+                            .labelled(frame.label()),
+                    )
                 });
-                return Ok(Reply { images: vec![image.await?], ..Reply::default() });
+                return Ok(Reply {
+                    images: vec![image.await?],
+                    ..Reply::default()
+                });
             }
         };
         let more = page["next_offset"]

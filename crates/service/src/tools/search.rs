@@ -43,11 +43,20 @@ enum Match {
 
 impl Service {
     pub async fn search_videos(self: &Arc<Self>, args: SearchArgs, _: &Caller) -> Result<Reply> {
-        let (query, limit) = (Query::parse(&args.query)?, super::count("limit", args.limit, 10, 50)?);
+        let (query, limit) = (
+            Query::parse(&args.query)?,
+            super::count("limit", args.limit, 10, 50)?,
+        );
         if args.query.trim().is_empty() {
-            fail!(InvalidArgument, "query is empty. Give the words to look for.");
+            fail!(
+                InvalidArgument,
+                "query is empty. Give the words to look for."
+            );
         }
-        let mut filter = Filter { video: args.video_id, kinds: args.kinds.unwrap_or_default() };
+        let mut filter = Filter {
+            video: args.video_id,
+            kinds: args.kinds.unwrap_or_default(),
+        };
         if filter.kinds.contains(&Kind::Speech) {
             filter.kinds.push(Kind::Captions);
         }
@@ -57,7 +66,9 @@ impl Service {
                 "Text on screen is still being read for a recent video. Search again shortly to include it.",
             );
         }
-        let hits = self.blocking(move |service| service.hits(&query, &filter, limit)).await?;
+        let hits = self
+            .blocking(move |service| service.hits(&query, &filter, limit))
+            .await?;
         let note = match hits.is_empty() {
             true => {
                 "Nothing matches. Only stored videos are searched: add one with get_subtitles or prepare_video."
@@ -71,13 +82,21 @@ impl Service {
 
     fn hits(&self, query: &Query, filter: &Filter, limit: usize) -> Result<Vec<Value>> {
         if let Some(id) = &filter.video {
-            self.store.library.video(id)?.ok_or_else(|| not_in_library(id))?;
+            self.store
+                .library
+                .video(id)?
+                .ok_or_else(|| not_in_library(id))?;
         }
         let mut found: Vec<(Found, Match)> = Vec::new();
         // Passages overlap, and a video may have several transcripts, so more are ranked than are wanted.
         for (id, how) in self.ranking(query, filter, 4 * limit)? {
-            let Some(passage) = self.store.library.index.passage(id, query)? else { continue };
-            if !found.iter().any(|(earlier, _)| is_same_moment(earlier, &passage)) {
+            let Some(passage) = self.store.library.index.passage(id, query)? else {
+                continue;
+            };
+            if !found
+                .iter()
+                .any(|(earlier, _)| is_same_moment(earlier, &passage))
+            {
                 found.push((passage, how));
             }
             if found.len() == limit {
@@ -89,9 +108,9 @@ impl Service {
             let frames = prepared
                 .entry(passage.video_id.clone())
                 .or_insert_with(|| self.prepared_frames(&passage.video_id));
-            let frames = frames
-                .iter()
-                .flat_map(|(job_id, frames)| frames.frames.iter().map(move |frame| (job_id, frame)));
+            let frames = frames.iter().flat_map(|(job_id, frames)| {
+                frames.frames.iter().map(move |frame| (job_id, frame))
+            });
             let nearest = frames.min_by_key(|(_, frame)| frame.time_ms.0.abs_diff(passage.start.0));
             json!({
                 "video_id": passage.video_id,
@@ -113,15 +132,24 @@ impl Service {
     fn ranking(&self, query: &Query, filter: &Filter, limit: usize) -> Result<Vec<(i64, Match)>> {
         let index = &self.store.library.index;
         let [complete, partial] = index.by_words(query, filter, limit)?;
-        let wants_more = complete.len() < limit && query.phrases.is_empty() && !query.words.is_empty();
-        let vector = if wants_more { self.vector(&query.whole)? } else { None };
+        let wants_more =
+            complete.len() < limit && query.phrases.is_empty() && !query.words.is_empty();
+        let vector = if wants_more {
+            self.vector(&query.whole)?
+        } else {
+            None
+        };
         let near = vector
             .map(|vector| index.by_meaning(&vector, LEAST_COSINE, filter, limit))
             .transpose()?
             .unwrap_or_default();
         let mut rest: Vec<(i64, Match, f32)> = Vec::new();
         for (how, ids) in [(Match::SomeWords, partial), (Match::Meaning, near)] {
-            for (rank, id) in ids.into_iter().filter(|id| !complete.contains(id)).enumerate() {
+            for (rank, id) in ids
+                .into_iter()
+                .filter(|id| !complete.contains(id))
+                .enumerate()
+            {
                 // A passage with only some of the words is weaker evidence than a near one.
                 let score = if how == Match::Meaning { 1.5 } else { 1.0 } / (FUSION + rank as f32);
                 match rest.iter_mut().find(|(seen, ..)| *seen == id) {
@@ -151,9 +179,17 @@ impl Service {
                 matches!(&job.spec, Spec::Prepare(spec) if spec.words.keep)
                     && job.ending.as_ref().is_some_and(succeeded)
             })?;
-            Some((job.job_id, Published(self.store.shelf.peek(&name)?).json(FRAMES).ok()?))
+            Some((
+                job.job_id,
+                Published(self.store.shelf.peek(&name)?).json(FRAMES).ok()?,
+            ))
         };
-        self.store.shelf.of_video(id).into_iter().filter_map(shared).collect()
+        self.store
+            .shelf
+            .of_video(id)
+            .into_iter()
+            .filter_map(shared)
+            .collect()
     }
 }
 

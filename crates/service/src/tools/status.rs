@@ -18,9 +18,14 @@ pub struct StatusArgs {
 }
 
 impl Service {
-    pub async fn get_job_status(self: &Arc<Self>, args: StatusArgs, caller: &Caller) -> Result<Reply> {
-        let patience =
-            Duration::from_millis(Millis::from_argument("wait_sec", args.wait_sec.unwrap_or(0.0))?.0);
+    pub async fn get_job_status(
+        self: &Arc<Self>,
+        args: StatusArgs,
+        caller: &Caller,
+    ) -> Result<Reply> {
+        let patience = Duration::from_millis(
+            Millis::from_argument("wait_sec", args.wait_sec.unwrap_or(0.0))?.0,
+        );
         let job = self.await_job(&args.job_id, patience, caller).await?;
         self.describe_job(job).await
     }

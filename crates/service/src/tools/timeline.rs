@@ -48,7 +48,10 @@ impl EarlyReaders {
 impl Service {
     pub async fn read_timeline(self: &Arc<Self>, args: TimelineArgs, _: &Caller) -> Result<Reply> {
         TimeRange::new(args.start_ms, args.end_ms)?;
-        let paging = Paging { offset: args.offset.unwrap_or(0), max_chars: args.max_chars };
+        let paging = Paging {
+            offset: args.offset.unwrap_or(0),
+            max_chars: args.max_chars,
+        };
         let page = self
             .timeline_page(
                 &args.job_id,

@@ -56,7 +56,10 @@ pub struct Presentation {
 
 impl Default for Presentation {
     fn default() -> Self {
-        Self { formats: vec![Format::Txt, Format::Srt], max_chars: None }
+        Self {
+            formats: vec![Format::Txt, Format::Srt],
+            max_chars: None,
+        }
     }
 }
 
@@ -81,7 +84,11 @@ impl Service {
         })
     }
 
-    pub async fn transcribe_video(self: &Arc<Self>, args: TranscribeArgs, caller: &Caller) -> Result<Reply> {
+    pub async fn transcribe_video(
+        self: &Arc<Self>,
+        args: TranscribeArgs,
+        caller: &Caller,
+    ) -> Result<Reply> {
         let hotwords = text::one_line(&match &args.hotwords {
             Some(Hotwords::Text(words)) => words.clone(),
             Some(Hotwords::List(words)) => words.join(", "),
@@ -99,12 +106,23 @@ impl Service {
             word_timestamps: args.word_timestamps.unwrap_or(false),
             ..self.speech_options(args.model.as_deref(), args.language.as_deref(), args.task)?
         };
-        let formats = args.formats.clone().unwrap_or(Presentation::default().formats);
+        let formats = args
+            .formats
+            .clone()
+            .unwrap_or(Presentation::default().formats);
         if formats.is_empty() || formats.len() > 5 {
-            fail!(InvalidArgument, "formats must list some of txt, srt, vtt and json, or be left out.");
+            fail!(
+                InvalidArgument,
+                "formats must list some of txt, srt, vtt and json, or be left out."
+            );
         }
-        let presentation = Presentation { formats, max_chars: Paging::first(args.max_chars)?.max_chars };
-        let source = self.within_wait(caller, self.resolve(args.named()?, caller)).await?;
+        let presentation = Presentation {
+            formats,
+            max_chars: Paging::first(args.max_chars)?.max_chars,
+        };
+        let source = self
+            .within_wait(caller, self.resolve(args.named()?, caller))
+            .await?;
         let spec = Transcription {
             force: args.force.unwrap_or(false),
             presentation,
@@ -120,7 +138,9 @@ impl Service {
                 (None, self.check_transcription(&spec).await?)
             }
         };
-        let job = self.submit_and_wait(Spec::Transcribe(spec.into()), ending, length, caller).await?;
+        let job = self
+            .submit_and_wait(Spec::Transcribe(spec.into()), ending, length, caller)
+            .await?;
         self.describe_job(job).await
     }
 
@@ -137,18 +157,44 @@ impl Service {
             .unwrap_or(done.meta.clone());
         let Presentation { formats, max_chars } = &spec.presentation;
         let path = |format: &Format| {
-            (format.to_string(), self.store.library.path(&meta, *format).display().to_string().into())
+            (
+                format.to_string(),
+                self.store
+                    .library
+                    .path(&meta, *format)
+                    .display()
+                    .to_string()
+                    .into(),
+            )
         };
-        let files: Map<_, _> =
-            formats.iter().filter(|format| Format::STORED.contains(format)).map(path).collect();
-        let reply = Reply::from(json!({"model": meta.model, "cached": done.cached, "files": files}));
-        let format = if formats.contains(&Format::Txt) { Format::Txt } else { formats[0] };
-        let paging = Paging { offset: 0, max_chars: *max_chars };
+        let files: Map<_, _> = formats
+            .iter()
+            .filter(|format| Format::STORED.contains(format))
+            .map(path)
+            .collect();
+        let reply =
+            Reply::from(json!({"model": meta.model, "cached": done.cached, "files": files}));
+        let format = if formats.contains(&Format::Txt) {
+            Format::Txt
+        } else {
+            formats[0]
+        };
+        let paging = Paging {
+            offset: 0,
+            max_chars: *max_chars,
+        };
         Ok(reply.with(
-            self.transcript_page(Obtained { meta, unstored: None }, Selection::whole(format), paging)
-                .await?
-                .fields
-                .into(),
+            self.transcript_page(
+                Obtained {
+                    meta,
+                    unstored: None,
+                },
+                Selection::whole(format),
+                paging,
+            )
+            .await?
+            .fields
+            .into(),
         ))
     }
 }

@@ -50,7 +50,10 @@ impl Service {
         let path = folder.path().join("media");
         let (mut file, mut hasher, mut size) = (std::fs::File::create(&path)?, Sha256::new(), 0);
         let stalled = |_| error!(Timeout, "The upload stalled. Send it again.");
-        while let Some(chunk) = tokio::time::timeout(SILENT_SENDER, chunks.next()).await.map_err(stalled)? {
+        while let Some(chunk) = tokio::time::timeout(SILENT_SENDER, chunks.next())
+            .await
+            .map_err(stalled)?
+        {
             let (chunk, before) = (chunk?, size);
             size += chunk.as_ref().len() as u64;
             self.check_size(size)?;
@@ -64,27 +67,44 @@ impl Service {
             })?;
         }
         if size == 0 {
-            fail!(InvalidMedia, "The upload is empty. Send the file as the request's body.");
+            fail!(
+                InvalidMedia,
+                "The upload is empty. Send the file as the request's body."
+            );
         }
-        Ok(Upload { file: LocalFile::named(VideoId::local(&hasher.finalize()), &path)?, folder })
+        Ok(Upload {
+            file: LocalFile::named(VideoId::local(&hasher.finalize()), &path)?,
+            folder,
+        })
     }
 
     /// The same bytes always get the same id.
-    pub async fn keep_upload(self: &Arc<Self>, upload: Upload, name: Option<&str>) -> Result<Reply> {
+    pub async fn keep_upload(
+        self: &Arc<Self>,
+        upload: Upload,
+        name: Option<&str>,
+    ) -> Result<Reply> {
         let id = upload.file.id.clone();
         let video = match self.known_video(&id).await? {
             Some(video) => video,
-            None => Source::examine(upload.file, Path::new(name.unwrap_or("upload"))).await?.video,
+            None => {
+                Source::examine(upload.file, Path::new(name.unwrap_or("upload")))
+                    .await?
+                    .video
+            }
         };
         let reply = json!({"video_id": id, "title": video.title, "duration_sec": video.duration.seconds(), "size_bytes": video.details.size_bytes});
         let held = self.blocking(move |service| {
             let (shelf, name) = (&service.store.shelf, upload_name(&id));
-            let held = shelf.get(&name).map_or_else(|| shelf.put(&name, &id, upload.folder, LIFETIME), Ok)?;
+            let held = shelf
+                .get(&name)
+                .map_or_else(|| shelf.put(&name, &id, upload.folder, LIFETIME), Ok)?;
             service.store.library.put_video(&video).map(|()| held)
         });
         let held = held.await?;
         self.sweep().await;
-        Ok(Reply::from(reply).with(json!({"expires_at": crate::envelope::timestamp(held.expires_at_ms())})))
+        Ok(Reply::from(reply)
+            .with(json!({"expires_at": crate::envelope::timestamp(held.expires_at_ms())})))
     }
 
     /// Shares the scheduler with the jobs, but is not one: nothing is journalled or stored.
@@ -95,21 +115,31 @@ impl Service {
     ) -> Result<(Transcript, Millis)> {
         // The end of a prompt is what leads into the recording.
         let prompt = text::one_line(dictation.prompt.as_deref().unwrap_or_default());
-        let hotwords = Some(prompt[prompt.ceil_char_boundary(prompt.len().saturating_sub(600))..].to_owned())
-            .filter(|words| !words.is_empty());
+        let hotwords =
+            Some(prompt[prompt.ceil_char_boundary(prompt.len().saturating_sub(600))..].to_owned())
+                .filter(|words| !words.is_empty());
         let options = self.speech_options(
             dictation.model.as_deref(),
             dictation.language.as_deref(),
             Some(dictation.task),
         )?;
-        let options = Options { hotwords, word_timestamps: dictation.word_timestamps, ..options };
+        let options = Options {
+            hotwords,
+            word_timestamps: dictation.word_timestamps,
+            ..options
+        };
         let (_place, _slot) = (self.jobs.admit()?, self.jobs.speech_slots.acquire().await);
         let source = Source::examine(upload.file.clone(), Path::new("")).await?;
         self.check_length(&source.video, TimeRange::ALL)?;
-        let media: Media = self.media(&source, Want::Audio, upload.folder.path()).await?;
+        let media: Media = self
+            .media(&source, Want::Audio, upload.folder.path())
+            .await?;
         let profile = self.profile(&options, Arc::default()).await?;
         let (pieces, mut arriving) = mpsc::channel::<Piece>(16);
-        let mut transcript = Transcript { language: options.language.clone(), segments: Vec::new() };
+        let mut transcript = Transcript {
+            language: options.language.clone(),
+            segments: Vec::new(),
+        };
         let collect = async {
             while let Some(piece) = arriving.recv().await {
                 piece.add_to(&mut transcript);
@@ -117,7 +147,10 @@ impl Service {
             Ok(())
         };
         let start = Piece::default();
-        tokio::try_join!(self.listen(&media, (&options, profile), &start, pieces), collect)?;
+        tokio::try_join!(
+            self.listen(&media, (&options, profile), &start, pieces),
+            collect
+        )?;
         Ok((transcript, source.video.duration))
     }
 

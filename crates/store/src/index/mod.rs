@@ -31,7 +31,12 @@ pub struct Index {
 impl Index {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let writer = Mutex::new(database::open(path, &MIGRATIONS)?);
-        Ok(Self { path: path.to_owned(), writer, readers: Mutex::default(), vectors: Default::default() })
+        Ok(Self {
+            path: path.to_owned(),
+            writer,
+            readers: Mutex::default(),
+            vectors: Default::default(),
+        })
     }
 
     /// Readers never wait for the writer or for each other.
@@ -49,13 +54,24 @@ impl Index {
     /// The current ones, and the stale ones.
     pub(crate) fn video_ids(&self) -> Result<(BTreeSet<String>, BTreeSet<String>)> {
         let ids = |stale: bool| {
-            self.read(|db| rows(db, "SELECT video_id FROM videos WHERE stale = ?", [stale], |row| row.get(0)))
+            self.read(|db| {
+                rows(
+                    db,
+                    "SELECT video_id FROM videos WHERE stale = ?",
+                    [stale],
+                    |row| row.get(0),
+                )
+            })
         };
-        Ok((ids(false)?.into_iter().collect(), ids(true)?.into_iter().collect()))
+        Ok((
+            ids(false)?.into_iter().collect(),
+            ids(true)?.into_iter().collect(),
+        ))
     }
 
     pub(crate) fn mark_stale(&self, id: &VideoId) -> Result<()> {
-        let statement = "INSERT INTO videos VALUES (?, '', '', 0, 1) ON CONFLICT DO UPDATE SET stale = 1";
+        let statement =
+            "INSERT INTO videos VALUES (?, '', '', 0, 1) ON CONFLICT DO UPDATE SET stale = 1";
         execute(&self.writer.lock(), statement, [id.as_str()]).map(drop)
     }
 
@@ -63,7 +79,11 @@ impl Index {
         let mut writer = self.writer.lock();
         let db = writer.transaction().sql()?;
         for table in ["passages", "transcripts", "videos"] {
-            execute(&db, &format!("DELETE FROM {table} WHERE video_id = ?"), [id.as_str()])?;
+            execute(
+                &db,
+                &format!("DELETE FROM {table} WHERE video_id = ?"),
+                [id.as_str()],
+            )?;
         }
         db.commit().sql()?;
         self.vectors.forget();
@@ -81,8 +101,12 @@ impl Index {
         let (id, details) = (video.video_id.as_str(), &video.details);
         let mut writer = self.writer.lock();
         let db = writer.transaction().sql()?;
-        let filter = format!("{} {} {id}", video.title, details.uploader.as_deref().unwrap_or_default())
-            .to_lowercase();
+        let filter = format!(
+            "{} {} {id}",
+            video.title,
+            details.uploader.as_deref().unwrap_or_default()
+        )
+        .to_lowercase();
         execute(
             &db,
             "INSERT OR REPLACE INTO videos VALUES (?, ?, ?, ?, 0)",
@@ -90,8 +114,12 @@ impl Index {
         )?;
         execute(&db, "DELETE FROM transcripts WHERE video_id = ?", [id])?;
 
-        let owners =
-            rows(&db, "SELECT DISTINCT owner FROM passages WHERE video_id = ?", [id], |row| row.get(0))?;
+        let owners = rows(
+            &db,
+            "SELECT DISTINCT owner FROM passages WHERE video_id = ?",
+            [id],
+            |row| row.get(0),
+        )?;
         let mut obsolete: BTreeSet<String> = owners.into_iter().collect();
         for meta in metas {
             let owner = meta.transcript_id.as_str();
@@ -101,10 +129,21 @@ impl Index {
                 params![owner, id, meta.created_at_ms, serde_json::to_string(meta)?],
             )?;
             if !obsolete.remove(owner) {
-                let kind = if meta.source == Origin::Whisper { Kind::Speech } else { Kind::Captions };
-                let transcript =
-                    load(meta).inspect_err(|cause| tracing::warn!("{cause}")).unwrap_or_default();
-                insert(&db, &video.video_id, owner, kind, passages(&transcript.segments))?;
+                let kind = if meta.source == Origin::Whisper {
+                    Kind::Speech
+                } else {
+                    Kind::Captions
+                };
+                let transcript = load(meta)
+                    .inspect_err(|cause| tracing::warn!("{cause}"))
+                    .unwrap_or_default();
+                insert(
+                    &db,
+                    &video.video_id,
+                    owner,
+                    kind,
+                    passages(&transcript.segments),
+                )?;
             }
         }
         let title = [Segment::new(Millis::ZERO, Millis::ZERO, &video.title)];
@@ -113,17 +152,29 @@ impl Index {
             .iter()
             .map(|chapter| Segment::new(chapter.start_time, chapter.start_time, &chapter.title))
             .collect();
-        for (kind, segments) in
-            [(Kind::Title, &title[..]), (Kind::Chapter, &chapters), (Kind::ScreenText, screen_text)]
-        {
+        for (kind, segments) in [
+            (Kind::Title, &title[..]),
+            (Kind::Chapter, &chapters),
+            (Kind::ScreenText, screen_text),
+        ] {
             let owner = digest(serde_json::to_vec(&(kind, segments))?);
             if !obsolete.remove(&owner) {
                 // These are apart in meaning, however close in time.
-                insert(&db, &video.video_id, &owner, kind, segments.chunks(1).flat_map(passages))?;
+                insert(
+                    &db,
+                    &video.video_id,
+                    &owner,
+                    kind,
+                    segments.chunks(1).flat_map(passages),
+                )?;
             }
         }
         for owner in obsolete {
-            execute(&db, "DELETE FROM passages WHERE video_id = ? AND owner = ?", [id, &owner])?;
+            execute(
+                &db,
+                "DELETE FROM passages WHERE video_id = ? AND owner = ?",
+                [id, &owner],
+            )?;
         }
         db.commit().sql()
     }
@@ -149,7 +200,11 @@ fn insert(
             body,
             scope
         ];
-        execute(db, "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        execute(
+            db,
+            "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            row,
+        )?;
         execute(
             db,
             "INSERT INTO words (rowid, body, scope) VALUES (?, ?, ?)",

@@ -43,7 +43,12 @@ impl Index {
                 complete = ranked(db, &quoted([&query.whole])[0], filter, limit)?;
             }
             if complete.len() < limit {
-                let all = ranked(db, &[&phrases[..], &words].concat().join(" AND "), filter, limit)?;
+                let all = ranked(
+                    db,
+                    &[&phrases[..], &words].concat().join(" AND "),
+                    filter,
+                    limit,
+                )?;
                 complete.extend(unseen(all, &complete));
             }
             if complete.len() >= limit || phrases.len() + words.len() < 2 || words.is_empty() {
@@ -52,12 +57,20 @@ impl Index {
             // A very common word would bury the matches of the rare ones, and adds little to their rank.
             let mut rare = Vec::new();
             for word in &words {
-                rare.extend(oldest_ranked(db, &scoped(word, filter))?.is_none().then(|| word.clone()));
+                rare.extend(
+                    oldest_ranked(db, &scoped(word, filter))?
+                        .is_none()
+                        .then(|| word.clone()),
+                );
             }
-            let any = [&phrases[..], if rare.is_empty() { &words } else { &rare }].concat().join(" OR ");
+            let any = [&phrases[..], if rare.is_empty() { &words } else { &rare }]
+                .concat()
+                .join(" OR ");
             let some = ranked(
                 db,
-                &[phrases.clone(), vec![format!("({any})")]].concat().join(" AND "),
+                &[phrases.clone(), vec![format!("({any})")]]
+                    .concat()
+                    .join(" AND "),
                 filter,
                 limit,
             )?;
@@ -69,22 +82,35 @@ impl Index {
     /// `None` if the passage has been deleted.
     pub fn passage(&self, id: i64, query: &Query) -> Result<Option<Found>> {
         let select = "SELECT video_id, title, kind, starts_ms, end_ms, body FROM passages JOIN videos USING (video_id) WHERE id = ?";
-        let mark = "SELECT highlight(words, 0, char(1), '') FROM words WHERE words MATCH ? AND rowid = ?";
+        let mark =
+            "SELECT highlight(words, 0, char(1), '') FROM words WHERE words MATCH ? AND rowid = ?";
         self.read(|db| {
             let found: Option<(String, String, u8, String, i64, String)> =
                 rows(db, select, [id], |row| row.try_into())?.pop();
-            let Some((video_id, title, kind, starts, end, body)) = found else { return Ok(None) };
+            let Some((video_id, title, kind, starts, end, body)) = found else {
+                return Ok(None);
+            };
             let mut marked = None;
-            for terms in [quoted([&query.whole]), quoted(&query.phrases), quoted(&query.words)] {
+            for terms in [
+                quoted([&query.whole]),
+                quoted(&query.phrases),
+                quoted(&query.words),
+            ] {
                 if marked.is_none() && !terms.is_empty() {
-                    marked = rows(db, mark, (format!("body: ({})", terms.join(" OR ")), id), |row| {
-                        row.get::<_, String>(0)
-                    })?
+                    marked = rows(
+                        db,
+                        mark,
+                        (format!("body: ({})", terms.join(" OR ")), id),
+                        |row| row.get::<_, String>(0),
+                    )?
                     .pop();
                 }
             }
             let starts: Vec<Millis> = serde_json::from_str(&starts)?;
-            let marks = marked.iter().flat_map(|body| body.lines()).map(|line| line.matches(MARK).count());
+            let marks = marked
+                .iter()
+                .flat_map(|body| body.lines())
+                .map(|line| line.matches(MARK).count());
             let best = marks
                 .zip(&starts)
                 .min_by_key(|&(marks, _)| std::cmp::Reverse(marks))
@@ -103,7 +129,9 @@ impl Index {
 
 pub(super) fn readable(body: &str) -> String {
     let mut joined = String::new();
-    body.replace(SEPARATOR, "").lines().for_each(|line| text::append(&mut joined, line));
+    body.replace(SEPARATOR, "")
+        .lines()
+        .for_each(|line| text::append(&mut joined, line));
     joined
 }
 
@@ -117,7 +145,10 @@ pub(super) fn kind_word(kind: Kind) -> String {
 
 /// Inside quotes FTS5 reads no operator, so a user's text stays text.
 fn quoted<'a>(terms: impl IntoIterator<Item = &'a String>) -> Vec<String> {
-    terms.into_iter().map(|term| format!("\"{}\"", separated(term).replace('"', "\"\""))).collect()
+    terms
+        .into_iter()
+        .map(|term| format!("\"{}\"", separated(term).replace('"', "\"\"")))
+        .collect()
 }
 
 fn scoped(expression: &str, filter: &Filter) -> String {
@@ -126,8 +157,13 @@ fn scoped(expression: &str, filter: &Filter) -> String {
         scoped += &format!(" AND scope: {}", video_word(id));
     }
     if !filter.kinds.is_empty() {
-        let kinds = Kind::ALL.into_iter().filter(|kind| filter.kinds.contains(kind));
-        scoped += &format!(" AND scope: ({})", kinds.map(kind_word).collect::<Vec<_>>().join(" OR "));
+        let kinds = Kind::ALL
+            .into_iter()
+            .filter(|kind| filter.kinds.contains(kind));
+        scoped += &format!(
+            " AND scope: ({})",
+            kinds.map(kind_word).collect::<Vec<_>>().join(" OR ")
+        );
     }
     scoped
 }
@@ -139,10 +175,18 @@ fn oldest_ranked(db: &Connection, scoped: &str) -> Result<Option<i64>> {
 }
 
 fn ranked(db: &Connection, expression: &str, filter: &Filter, limit: usize) -> Result<Vec<i64>> {
-    let query =
-        "SELECT rowid FROM words WHERE words MATCH ? AND rowid >= ? ORDER BY bm25(words, 1, 0) LIMIT ?";
+    let query = "SELECT rowid FROM words WHERE words MATCH ? AND rowid >= ? ORDER BY bm25(words, 1, 0) LIMIT ?";
     let scoped = scoped(expression, filter);
-    rows(db, query, (&scoped, oldest_ranked(db, &scoped)?.unwrap_or(0), limit as i64), |row| row.get(0))
+    rows(
+        db,
+        query,
+        (
+            &scoped,
+            oldest_ranked(db, &scoped)?.unwrap_or(0),
+            limit as i64,
+        ),
+        |row| row.get(0),
+    )
 }
 
 fn unseen(ids: Vec<i64>, seen: &[i64]) -> Vec<i64> {

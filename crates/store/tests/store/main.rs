@@ -8,7 +8,11 @@ use video_mcp_store::{Lock, Store};
 const DAY: Duration = Duration::from_secs(86_400);
 
 fn open(folder: &TempDir) -> Store {
-    Store::open(Lock::try_acquire(folder.path()).unwrap().unwrap(), &folder.path().join("cache")).unwrap()
+    Store::open(
+        Lock::try_acquire(folder.path()).unwrap().unwrap(),
+        &folder.path().join("cache"),
+    )
+    .unwrap()
 }
 
 fn id() -> VideoId {
@@ -16,8 +20,12 @@ fn id() -> VideoId {
 }
 
 fn put(store: &Store, key: &str, text: &str, created_at_ms: i64, partial: bool) {
-    let video =
-        Video { video_id: id(), title: "A talk".into(), duration: Millis(1000), details: Details::default() };
+    let video = Video {
+        video_id: id(),
+        title: "A talk".into(),
+        duration: Millis(1000),
+        details: Details::default(),
+    };
     let (model, language, range, translated) = Default::default();
     let meta = Meta {
         transcript_id: TranscriptId::random(),
@@ -36,7 +44,10 @@ fn put(store: &Store, key: &str, text: &str, created_at_ms: i64, partial: bool) 
         .put_transcript(
             &video,
             &meta,
-            &Transcript { language: None, segments: vec![Segment::new(Millis(0), Millis(900), text)] },
+            &Transcript {
+                language: None,
+                segments: vec![Segment::new(Millis(0), Millis(900), text)],
+            },
         )
         .unwrap();
 }
@@ -71,7 +82,8 @@ fn a_partial_transcript_neither_replaces_a_whole_one_nor_becomes_the_default() {
     assert_eq!(texts(&store), ["new\n", "other cut\n"]);
     assert_eq!(store.library.index.list("TALK", 10, 0).unwrap().1, 2);
     assert_eq!(
-        std::fs::read_to_string(folder.path().join("transcripts/abcdefghijk/transcript.txt")).unwrap(),
+        std::fs::read_to_string(folder.path().join("transcripts/abcdefghijk/transcript.txt"))
+            .unwrap(),
         "new\n"
     );
 }
@@ -80,14 +92,20 @@ fn a_partial_transcript_neither_replaces_a_whole_one_nor_becomes_the_default() {
 fn the_index_follows_folders_that_came_or_went_behind_its_back() {
     let (folder, elsewhere) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     put(&open(&folder), "a", "words", 1, false);
-    let places = [folder.path().join("transcripts/abcdefghijk"), elsewhere.path().join("backup")];
+    let places = [
+        folder.path().join("transcripts/abcdefghijk"),
+        elsewhere.path().join("backup"),
+    ];
     for (from, to, listed) in [(0, 1, 0), (1, 0, 1)] {
         std::fs::rename(&places[from], &places[to]).unwrap();
         let library = &open(&folder).library;
         assert_eq!(library.out_of_step().unwrap(), [id()]);
         library.reindex(&id()).unwrap();
         assert_eq!(
-            (library.out_of_step().unwrap().len(), library.index.list("", 10, 0).unwrap().1),
+            (
+                library.out_of_step().unwrap().len(),
+                library.index.list("", 10, 0).unwrap().1
+            ),
             (0, listed)
         );
     }
@@ -113,13 +131,26 @@ fn the_shelf_evicts_the_longest_unasked_and_nothing_in_use() {
     store.shelf.get("asked again").unwrap();
     store.shelf.sweep(350_000).unwrap();
     assert_eq!(
-        store.shelf.of_video(&id()).into_iter().map(|(name, _)| name).collect::<Vec<_>>(),
+        store
+            .shelf
+            .of_video(&id())
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect::<Vec<_>>(),
         ["asked again", "expired but in use", "newest"]
     );
     drop(in_use);
     store.shelf.sweep(0).unwrap();
     assert_eq!(
-        (folder.path().join("cache/shelf").read_dir().unwrap().count(), texts(&store)),
+        (
+            folder
+                .path()
+                .join("cache/shelf")
+                .read_dir()
+                .unwrap()
+                .count(),
+            texts(&store)
+        ),
         (0, vec!["words\n".to_owned()])
     );
 }
@@ -128,7 +159,9 @@ fn the_shelf_evicts_the_longest_unasked_and_nothing_in_use() {
 fn only_the_unbroken_run_of_checkpoints_counts() {
     let folder = TempDir::new().unwrap();
     let journal = &open(&folder).journal;
-    [0, 1, 3].iter().for_each(|&position| journal.checkpoint("work", position, &position).unwrap());
+    [0, 1, 3]
+        .iter()
+        .for_each(|&position| journal.checkpoint("work", position, &position).unwrap());
     assert_eq!(journal.checkpoints::<usize>("work").unwrap(), [0, 1]);
     journal.checkpoint("work", 2, &2).unwrap();
     assert_eq!(journal.checkpoints::<usize>("work").unwrap(), [0, 1, 2]);

@@ -12,14 +12,18 @@ pub struct Cells([u64; ROWS]);
 
 impl Cells {
     pub fn set_row(&mut self, row: usize, members: [bool; COLUMNS]) {
-        self.0[row] = members.iter().rev().fold(0, |bits, &member| bits << 1 | u64::from(member));
+        self.0[row] = members
+            .iter()
+            .rev()
+            .fold(0, |bits, &member| bits << 1 | u64::from(member));
     }
 
     /// Rows and columns.
     pub fn iter(&self) -> impl Iterator<Item = (usize, usize)> {
         self.0.iter().enumerate().flat_map(|(row, &bits)| {
             let rest = std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
-            rest.take_while(|&bits| bits != 0).map(move |bits| (row, bits.trailing_zeros() as usize))
+            rest.take_while(|&bits| bits != 0)
+                .map(move |bits| (row, bits.trailing_zeros() as usize))
         })
     }
 
@@ -43,7 +47,8 @@ impl Cells {
     /// With every cell that touches one of these.
     pub fn grown(&self) -> Self {
         Self(std::array::from_fn(|row| {
-            let bits = self.0[row.saturating_sub(1)] | self.0[row] | self.0[(row + 1).min(ROWS - 1)];
+            let bits =
+                self.0[row.saturating_sub(1)] | self.0[row] | self.0[(row + 1).min(ROWS - 1)];
             (bits | bits << 1 | bits >> 1) & ROW
         }))
     }
@@ -58,7 +63,8 @@ impl Cells {
                 (before, patch) = (patch, rest.without(&rest.without(&patch.grown())));
             }
             let columns = patch.0.iter().fold(0, |all, bits| all | bits);
-            let span = (u64::MAX >> columns.leading_zeros()) & (u64::MAX << columns.trailing_zeros());
+            let span =
+                (u64::MAX >> columns.leading_zeros()) & (u64::MAX << columns.trailing_zeros());
             boxes = boxes.union(&Self(patch.0.map(|bits| if bits == 0 { 0 } else { span })));
             rest = rest.without(&patch);
         }
@@ -68,7 +74,10 @@ impl Cells {
     /// Whether a change in these cells is more than a pointer or a caret: a few words, or a stroke.
     pub fn is_notable(&self) -> bool {
         let wide = self.0.iter().any(|bits| bits & bits >> 1 & bits >> 2 != 0);
-        let tall = self.0.windows(4).any(|rows| rows.iter().fold(ROW, |all, bits| all & bits) != 0);
+        let tall = self
+            .0
+            .windows(4)
+            .any(|rows| rows.iter().fold(ROW, |all, bits| all & bits) != 0);
         wide || tall || self.count() >= 10
     }
 

@@ -57,12 +57,20 @@ impl Footage {
         }
     }
 
-    pub fn push(&mut self, Step { sample, changed, mask }: &Step) {
+    pub fn push(
+        &mut self,
+        Step {
+            sample,
+            changed,
+            mask,
+        }: &Step,
+    ) {
         let (thumb, histogram) = (&sample.thumb, sample.thumb.histogram());
         let (distance, recolouring) = match self.previous.replace((sample.clone(), histogram)) {
-            Some((previous, before)) => {
-                (previous.thumb.distance(thumb), mean_difference(&before, &histogram) * 8.0 / 255.0)
-            }
+            Some((previous, before)) => (
+                previous.thumb.distance(thumb),
+                mean_difference(&before, &histogram) * 8.0 / 255.0,
+            ),
             None => (0.0, 0.0),
         };
         let detail = thumb.detail().map(u32::from).sum();
@@ -91,12 +99,18 @@ impl Footage {
     fn is_cut(&self, index: usize) -> bool {
         let mark = &self.marks[index];
         let around = |measure: fn(&Mark) -> f32| {
-            let neighbours = [index - 1, index + 1].map(|index| self.marks.get(index).map_or(0.0, measure));
+            let neighbours =
+                [index - 1, index + 1].map(|index| self.marks.get(index).map_or(0.0, measure));
             neighbours[0].max(neighbours[1])
         };
-        let (motion, flicker) = (around(|mark| mark.distance), around(|mark| mark.recolouring));
+        let (motion, flicker) = (
+            around(|mark| mark.distance),
+            around(|mark| mark.recolouring),
+        );
         match self.cut_threshold {
-            Some(threshold) => f64::from(mark.distance - self.marks[index - 1].distance) > threshold,
+            Some(threshold) => {
+                f64::from(mark.distance - self.marks[index - 1].distance) > threshold
+            }
             // Encoders put a key frame at a cut, so there less evidence will do.
             None => {
                 let margin = if mark.key { 1.25 } else { 1.8 };
@@ -117,10 +131,15 @@ impl Footage {
             let fade = fades[..fades.partition_point(|fade| fade.start <= time)].last();
             fade.is_some_and(|fade| time < fade.end && fade.end.since(fade.start) < LONGEST_FADE)
         };
-        let is_moving =
-            |mark: &Mark| !in_fade(mark.time) && still_at(mark.time).is_none_or(|still| still.partly_footage);
+        let is_moving = |mark: &Mark| {
+            !in_fade(mark.time) && still_at(mark.time).is_none_or(|still| still.partly_footage)
+        };
         let cuts = (1..self.marks.len()).filter(|&index| self.is_cut(index));
-        let edges: Vec<usize> = [0].into_iter().chain(cuts).chain([self.marks.len()]).collect();
+        let edges: Vec<usize> = [0]
+            .into_iter()
+            .chain(cuts)
+            .chain([self.marks.len()])
+            .collect();
         let mut candidates = Vec::new();
         let mut shown: Option<&Mark> = None;
         for shot in edges.windows(2).map(|edge| &self.marks[edge[0]..edge[1]]) {
@@ -129,29 +148,44 @@ impl Footage {
             for stretch in shot.chunk_by(|one, next| is_moving(one) == is_moving(next)) {
                 let length = stretch[stretch.len() - 1].time.since(stretch[0].time);
                 if !is_moving(&stretch[0]) || (length < LONGEST_TRANSITION && !needs_frame) {
-                    shown = stretch.iter().rfind(|mark| still_at(mark.time).is_some()).or(shown);
+                    shown = stretch
+                        .iter()
+                        .rfind(|mark| still_at(mark.time).is_some())
+                        .or(shown);
                     continue;
                 }
                 let slots = ((length / self.base_interval) as usize).max(1);
                 for slot in stretch.chunks(stretch.len().div_ceil(slots)) {
                     let best = best_of(slot);
-                    let novelty =
-                        shown.map_or(f32::MAX, |shown| mean_difference(&shown.outline, &best.outline));
+                    let novelty = shown.map_or(f32::MAX, |shown| {
+                        mean_difference(&shown.outline, &best.outline)
+                    });
                     moved += slot.iter().map(|mark| mark.moved).sum::<f32>();
                     // Scrolled text has the outline that it had, so much motion counts as new too.
-                    let is_new = self.duplicates == Duplicates::Keep || novelty > SAME_VIEW || moved > 1.0;
+                    let is_new =
+                        self.duplicates == Duplicates::Keep || novelty > SAME_VIEW || moved > 1.0;
                     let is_held = still_at(best.time).is_some();
-                    if best.detail > 0 && (needs_frame || (is_new && (!is_held || novelty > 2.0 * SAME_VIEW)))
+                    if best.detail > 0
+                        && (needs_frame || (is_new && (!is_held || novelty > 2.0 * SAME_VIEW)))
                     {
-                        let rank =
-                            if needs_frame || novelty > OTHER_SCENE { Rank::Scene } else { Rank::Grid };
-                        candidates.push(Candidate { time: best.time, rank });
+                        let rank = if needs_frame || novelty > OTHER_SCENE {
+                            Rank::Scene
+                        } else {
+                            Rank::Grid
+                        };
+                        candidates.push(Candidate {
+                            time: best.time,
+                            rank,
+                        });
                         (shown, needs_frame, moved) = (Some(best), false, 0.0);
                     }
                 }
             }
         }
-        let seconds = self.marks.first().map_or(0.0, |first| end.since(first.time));
+        let seconds = self
+            .marks
+            .first()
+            .map_or(0.0, |first| end.since(first.time));
         Shots {
             candidates,
             text_heavy: self.text_votes[1] * 2 > self.text_votes[0],
@@ -162,11 +196,24 @@ impl Footage {
 
 /// The sharpest sample, since blur and blends have weaker edges. One that is cheap to reach wins if it comes close.
 fn best_of(slot: &[Mark]) -> &Mark {
-    let worth =
-        |mark: &Mark| mark.detail as f32 * if mark.key { 1.5 } else { 1.0 / (1.0 + 0.2 * mark.depth) };
-    slot.iter().rev().max_by(|one, other| worth(one).total_cmp(&worth(other))).expect("a slot is never empty")
+    let worth = |mark: &Mark| {
+        mark.detail as f32
+            * if mark.key {
+                1.5
+            } else {
+                1.0 / (1.0 + 0.2 * mark.depth)
+            }
+    };
+    slot.iter()
+        .rev()
+        .max_by(|one, other| worth(one).total_cmp(&worth(other)))
+        .expect("a slot is never empty")
 }
 
 fn mean_difference(one: &[u8], other: &[u8]) -> f32 {
-    one.iter().zip(other).map(|(one, other)| f32::from(one.abs_diff(*other))).sum::<f32>() / one.len() as f32
+    one.iter()
+        .zip(other)
+        .map(|(one, other)| f32::from(one.abs_diff(*other)))
+        .sum::<f32>()
+        / one.len() as f32
 }

@@ -55,8 +55,11 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new(plan: &Plan) -> Self {
-        let cut_threshold =
-            if let Sampling::Auto { scene_threshold } = plan.sampling { scene_threshold } else { None };
+        let cut_threshold = if let Sampling::Auto { scene_threshold } = plan.sampling {
+            scene_threshold
+        } else {
+            None
+        };
         Self {
             latest: None,
             waiting: VecDeque::new(),
@@ -70,12 +73,16 @@ impl Watcher {
     pub fn push(&mut self, sample: Sample) {
         let sample = Arc::new(sample);
         let previous = self.latest.replace(sample.clone());
-        let changed =
-            previous.as_ref().map(|previous| previous.thumb.changed(&sample.thumb)).unwrap_or_default();
+        let changed = previous
+            .as_ref()
+            .map(|previous| previous.thumb.changed(&sample.thumb))
+            .unwrap_or_default();
         if !sample.after_skip {
             // A stream that sends no frames for a while is at rest.
-            let close = previous.is_some_and(|previous| sample.time.since(previous.time) < CLOSE_SECONDS);
-            self.restless.observe(sample.time, &if close { changed } else { Cells::default() });
+            let close =
+                previous.is_some_and(|previous| sample.time.since(previous.time) < CLOSE_SECONDS);
+            self.restless
+                .observe(sample.time, &if close { changed } else { Cells::default() });
         }
         self.waiting.push_back((sample, changed));
         if self.waiting.len() > LOOKAHEAD {
@@ -97,7 +104,11 @@ impl Watcher {
 
     fn judge_next(&mut self) {
         if let Some((sample, changed)) = self.waiting.pop_front() {
-            let step = Step { sample, changed, mask: self.restless.mask() };
+            let step = Step {
+                sample,
+                changed,
+                mask: self.restless.mask(),
+            };
             self.footage.push(&step);
             self.stills.push(&step);
         }
@@ -108,24 +119,37 @@ impl Watcher {
         self.flush();
         let (stills, fades) = self.stills.finish(end);
         let shots = self.footage.finish(&stills, &fades, end);
-        let mut candidates: Vec<Candidate> =
-            stills.iter().filter_map(|still| still.candidate).chain(shots.candidates).collect();
+        let mut candidates: Vec<Candidate> = stills
+            .iter()
+            .filter_map(|still| still.candidate)
+            .chain(shots.candidates)
+            .collect();
         candidates.sort_by_key(|candidate| (candidate.time, candidate.rank));
         candidates.dedup_by_key(|candidate| candidate.time);
         for &start in chapters {
             // A chapter's mark is often a moment early, so its picture is the one that holds a second later.
-            let holding = stills.iter().find(|still| (still.start..still.end).contains(&start.plus(1.0)));
+            let holding = stills
+                .iter()
+                .find(|still| (still.start..still.end).contains(&start.plus(1.0)));
             let from = holding.map_or(start, |still| still.start);
             let until = holding.map_or(end, |still| still.end);
-            if let Some(first) =
-                candidates.iter_mut().find(|candidate| (from..until).contains(&candidate.time))
+            if let Some(first) = candidates
+                .iter_mut()
+                .find(|candidate| (from..until).contains(&candidate.time))
             {
                 first.rank = first.rank.min(Rank::Chapter);
             }
         }
         if candidates.is_empty() {
-            candidates.extend(self.latest.map(|only| Candidate { time: only.time, rank: Rank::Scene }));
+            candidates.extend(self.latest.map(|only| Candidate {
+                time: only.time,
+                rank: Rank::Scene,
+            }));
         }
-        Findings { candidates, text_heavy: shots.text_heavy, very_dynamic: shots.very_dynamic }
+        Findings {
+            candidates,
+            text_heavy: shots.text_heavy,
+            very_dynamic: shots.very_dynamic,
+        }
     }
 }

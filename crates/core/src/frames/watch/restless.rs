@@ -25,7 +25,8 @@ impl Restless {
             Some((last, cells)) if *last == second => *cells = cells.union(&near),
             _ => {
                 self.seconds.push_back((second, near));
-                self.seconds.drain(..self.seconds.len().saturating_sub(MEMORY));
+                self.seconds
+                    .drain(..self.seconds.len().saturating_sub(MEMORY));
                 self.mask = None;
             }
         }
@@ -45,7 +46,9 @@ impl Restless {
                     counts.map(|count| count >= FEWEST && count * 10 >= self.seconds.len() * 7),
                 );
             }
-            Some(restless.boxed().grown()).filter(|mask| mask.share() <= MOST).unwrap_or_default()
+            Some(restless.boxed().grown())
+                .filter(|mask| mask.share() <= MOST)
+                .unwrap_or_default()
         })
     }
 }

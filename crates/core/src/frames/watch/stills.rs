@@ -79,7 +79,14 @@ impl Stills {
         }
     }
 
-    pub fn push(&mut self, Step { sample, changed, mask }: &Step) {
+    pub fn push(
+        &mut self,
+        Step {
+            sample,
+            changed,
+            mask,
+        }: &Step,
+    ) {
         let mut before = None;
         if let Some(mut run) = self.run.take() {
             // Compared with the run's first sample, so that a slow change adds up.
@@ -133,7 +140,10 @@ impl Stills {
             let wiped = next.is_none_or(|(_, drift)| drift.share() > 4.0 * run.entry.max(0.005));
             let drawn = self.recent[0].as_ref().is_some_and(|(_, held, _)| {
                 held.thumb
-                    .edit(&run.last.thumb, &held.thumb.changed(&run.last.thumb).without(&run.mask))
+                    .edit(
+                        &run.last.thumb,
+                        &held.thumb.changed(&run.last.thumb).without(&run.mask),
+                    )
                     .only_adds()
             });
             if run.entry > GENTLE
@@ -151,23 +161,35 @@ impl Stills {
     fn add(&mut self, run: Run, end: Micros) {
         let index = self.stills.len();
         let is_blank = run.pick.thumb.detail().all(|detail| detail == 0);
-        let candidate =
-            Candidate { time: run.pick.time, rank: if is_blank { Rank::Grid } else { Rank::Scene } };
+        let candidate = Candidate {
+            time: run.pick.time,
+            rank: if is_blank { Rank::Grid } else { Rank::Scene },
+        };
         self.stills.push(Still {
             start: run.first.time,
             end,
             candidate: Some(candidate),
             partly_footage: run.mask.share() > 0.25,
         });
-        let differences =
-            |seen: &Seen| seen.pick.thumb.changed(&run.pick.thumb).without(&seen.mask.union(&run.mask));
+        let differences = |seen: &Seen| {
+            seen.pick
+                .thumb
+                .changed(&run.pick.thumb)
+                .without(&seen.mask.union(&run.mask))
+        };
         let same = self.seen.iter().rev().find(|seen| {
-            self.stills[seen.index].candidate.is_some() && differences(seen).is_duplicate(self.duplicates)
+            self.stills[seen.index].candidate.is_some()
+                && differences(seen).is_duplicate(self.duplicates)
         });
         let stands_for = same.map_or(index, |seen| seen.index);
         if stands_for == index {
-            self.seen.push_back(Seen { index, pick: run.pick.clone(), mask: run.mask });
-            self.seen.drain(..self.seen.len().saturating_sub(REMEMBERED));
+            self.seen.push_back(Seen {
+                index,
+                pick: run.pick.clone(),
+                mask: run.mask,
+            });
+            self.seen
+                .drain(..self.seen.len().saturating_sub(REMEMBERED));
         } else {
             self.stills[index].candidate = None;
         }
@@ -197,7 +219,8 @@ impl Stills {
         let changed = picture.thumb.changed(&run.pick.thumb).without(&run.mask);
         let edit = picture.thumb.edit(&run.pick.thumb, &changed);
         let detail: u32 = picture.thumb.detail().map(u32::from).sum();
-        let touched_up = changed.share() < GENTLE && edit.lost * 40 < detail && edit.lost <= edit.gained * 2;
+        let touched_up =
+            changed.share() < GENTLE && edit.lost * 40 < detail && edit.lost <= edit.gained * 2;
         // A box laid over a slide, such as a toast, does not make the slide unfinished.
         let built_on = edit.only_adds() && edit.lost * 4 < detail.max(1) && edit.painted < 0.6;
         if !built_on && !touched_up {
@@ -206,7 +229,10 @@ impl Stills {
         let start = self.stills[own].start;
         if self.length(own) >= SHORTEST_BUILD || previous != own {
             self.rank(previous, Rank::Build);
-        } else if self.last_build.is_some_and(|last| start.since(last) < 3.0 * self.base_interval) {
+        } else if self
+            .last_build
+            .is_some_and(|last| start.since(last) < 3.0 * self.base_interval)
+        {
             self.stills[own].candidate = None;
             return;
         } else {
