@@ -96,10 +96,26 @@ fn is_video_id(text: &str) -> bool {
             .is_some_and(|hash| is_hex(hash, 16))
 }
 
+/// Where a video comes from. Match on it without a wildcard, so that a new kind is not missed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SourceKind {
+    Youtube,
+    /// A local file or an upload.
+    File,
+}
+
 impl VideoId {
     /// The id of a local file, from the bytes that identify it.
     pub fn local(fingerprint: &[u8]) -> Self {
         Self(format!("{LOCAL_PREFIX}{}", &digest(fingerprint)[..16]))
+    }
+
+    pub fn kind(&self) -> SourceKind {
+        if self.0.len() == YOUTUBE_ID_LENGTH {
+            SourceKind::Youtube
+        } else {
+            SourceKind::File
+        }
     }
 
     pub fn is_local(&self) -> bool {

@@ -15,5 +15,11 @@ pub mod video;
 pub mod youtube_url;
 
 pub use error::{Code, Error, Result};
-pub use ids::{JobId, TranscriptId, VideoId, digest, random_hex};
+pub use ids::{JobId, SourceKind, TranscriptId, VideoId, digest, random_hex};
 pub use time::{Millis, RangeArgs, TimeRange};
+
+/// How many cores the process may use. This follows the affinity mask and a container's quota.
+pub fn cores() -> usize {
+    static CORES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
+}

@@ -32,6 +32,8 @@ pub struct Details {
     pub size_bytes: Option<u64>,
     /// Where a local file was last seen.
     pub path: Option<PathBuf>,
+    /// Of a local file's bytes, in hex. Format 1 did not record it.
+    pub sha256: Option<String>,
     /// Unix seconds.
     pub fetched_at: i64,
 }

@@ -204,6 +204,7 @@ impl Extraction {
                 .reduce(|a, b| a?.checked_add(b?))
                 .flatten(),
             path: None,
+            sha256: None,
             fetched_at: SystemTime::now()
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default()
