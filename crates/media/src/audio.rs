@@ -9,6 +9,8 @@ use video_mcp_core::{Millis, Result, TimeRange, error, fail};
 
 const SAMPLES_PER_MILLI: u64 = 16;
 const BLOCK_SAMPLES: usize = 2 * 16_000;
+/// A whole track may end this much before the duration that its container states.
+const END_TOLERANCE: Millis = Millis(1500);
 
 pub struct AudioReader {
     child: Child,
@@ -43,9 +45,8 @@ impl AudioReader {
             &channels.to_string(),
         ]);
         // Fills a late start and holes with silence, so that a sample's index is its time.
-        tool.flags(
-            "-filter_threads 1 -af aresample=16000:async=1:first_pts=0 -flush_packets 0 -f f32le pipe:1",
-        );
+        tool.flags("-filter_threads 1 -af aresample=16000:async=1:first_pts=0")
+            .flags("-flush_packets 0 -f f32le pipe:1");
         if let Some(video) = probe
             .video
             .as_ref()
@@ -66,9 +67,12 @@ impl AudioReader {
         })
     }
 
-    /// Two seconds of interleaved samples, less at the end, then `None`.
+    /// Two seconds of interleaved samples, less at the end, then `None`. A failed download or a
+    /// killed ffmpeg is an error here, and never an early end.
     pub async fn next(&mut self) -> Result<Option<Vec<f32>>> {
         let bytes = self.child.read(BLOCK_SAMPLES * self.channels * 4).await?;
+        // At every block, since ffmpeg can skip what it failed to get, and fill the hole with silence.
+        self.input.verify()?;
         let sample = |bytes: &[u8; 4]| {
             Some(f32::from_le_bytes(*bytes))
                 .filter(|sample| sample.is_finite())
@@ -99,14 +103,14 @@ impl AudioReader {
             }
         }
         self.input.verify()?;
-        let says_so = exit.broke_off();
-        let complained = !exit.success || exit.log.contains("rror") || exit.log.contains("Invalid");
-        let short = position + Millis(1500) < self.expected_end;
-        let cut = matches!(&self.input, Input::File(file) if self.reads_to_end && lacks_its_ending(file)?);
-        Ok(
-            (cut || (says_so && (short || self.reads_to_end)) || (short && complained))
-                .then_some(position),
-        )
+        let is_short = position + END_TOLERANCE < self.expected_end;
+        let ffmpeg_saw_a_cut = exit.broke_off() && (is_short || self.reads_to_end);
+        let ffmpeg_gave_up = is_short && exit.met_damage();
+        let file_is_cut = match &self.input {
+            Input::File(file) => self.reads_to_end && lacks_its_ending(file)?,
+            Input::Remote(_) => false,
+        };
+        Ok((ffmpeg_saw_a_cut || ffmpeg_gave_up || file_is_cut).then_some(position))
     }
 }
 

@@ -4,7 +4,7 @@ use crate::local::LocalFile;
 use crate::process::{Exit, Program, Tool};
 use crate::remote::RemoteStream;
 use std::sync::Arc;
-use video_mcp_core::{Result, fail};
+use video_mcp_core::{Error, Result, fail};
 
 /// No playlist or pattern format is here: each could make ffmpeg open other files.
 const DEMUXERS: &str = "mov,matroska,avi,flv,mpegts,mpeg,mpegvideo,asf,ogg,mxf,nut,dv,rm,ivf,gif,\
@@ -46,6 +46,16 @@ impl Input {
             Self::File(local) => local.verify_unchanged(),
             Self::Remote(stream) => stream.verify(),
         }
+    }
+
+    /// Fails unless decoding in a more careful way could get past `cause`.
+    pub(crate) fn allow_fallback(&self, cause: Error) -> Result<()> {
+        self.verify()?;
+        if cause.is_transient() {
+            return Err(cause);
+        }
+        tracing::debug!("the quick way of decoding failed: {cause}");
+        Ok(())
     }
 
     /// Fails unless the child read this input and succeeded.

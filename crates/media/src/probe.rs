@@ -81,6 +81,7 @@ pub fn parse(json: &[u8]) -> Result<Probe> {
             InvalidMedia,
             "ffprobe's report on the file could not be read: {cause}."
         )
+        .caused_by(cause)
     })?;
     let origin = number(&report.format.start_time);
     let container = report

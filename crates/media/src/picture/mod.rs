@@ -5,7 +5,9 @@ mod label;
 
 pub(crate) use hdr::{HdrCurve, tone_map};
 
-use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer, images};
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::U8x3;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::codecs::png::{CompressionType, FilterType as PngFilter, PngEncoder};
 use image::{GenericImageView, RgbImage, imageops};
 use video_mcp_core::frames::{Encoding, Size, Thumb};
@@ -90,16 +92,18 @@ impl Picture {
         ))
     }
 
+    /// With typed images, since the untyped resizer is compiled for all thirteen kinds of pixel.
     fn resampled(&self, size: Size, filter: FilterType) -> Result<Self> {
-        let source =
-            images::ImageRef::new(self.0.width(), self.0.height(), &self.0, PixelType::U8x3)
-                .map_err(Error::internal)?;
-        let mut target = images::Image::new(size.width, size.height, PixelType::U8x3);
+        let source = TypedImageRef::<U8x3>::from_buffer(self.0.width(), self.0.height(), &self.0)
+            .map_err(Error::internal)?;
+        let mut resized = RgbImage::new(size.width, size.height);
+        let mut target = TypedImage::<U8x3>::from_buffer(size.width, size.height, &mut resized)
+            .map_err(Error::internal)?;
         let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(filter));
         Resizer::new()
-            .resize(&source, &mut target, &options)
+            .resize_typed(&source, &mut target, &options)
             .map_err(Error::internal)?;
-        Self::from_rgb(size, target.into_vec())
+        Ok(Self(resized))
     }
 
     /// The part must lie inside the picture.

@@ -1,6 +1,7 @@
 //! What a child may do: its own process group, bounded memory, no root powers, and on Linux only
 //! the files and the port that it was granted.
 
+use super::reopen::reopen;
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use std::fs::File;
@@ -10,14 +11,20 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 use tokio::process::Command;
+use video_mcp_core::{Error, Result, error};
 
 const MEMORY_BYTES: u64 = 4 << 30;
 /// Heavy work gives way by this much to the threads that answer calls.
 pub const NICENESS: i32 = 5;
+/// On Linux, to open `/dev/fd/N` is to open the file anew. Elsewhere it duplicates the descriptor,
+/// so children that read one file would move each other's offset.
+const DEV_FD_SHARES_OFFSET: bool = cfg!(not(target_os = "linux"));
 
 #[derive(Default)]
 pub struct Grants {
     files: Vec<Arc<File>>,
+    /// Why a file could not be granted. The child is then not started.
+    failure: Option<Error>,
     pub port: Option<u16>,
     pub background: bool,
 }
@@ -25,9 +32,22 @@ pub struct Grants {
 impl Grants {
     /// Opening this path gives the child its own offset in the very file that we opened.
     pub fn file(&mut self, file: Arc<File>) -> String {
+        let file = if DEV_FD_SHARES_OFFSET {
+            self.unshared(file)
+        } else {
+            file
+        };
         let path = format!("/dev/fd/{}", file.as_raw_fd());
         self.files.push(file);
         path
+    }
+
+    fn unshared(&mut self, file: Arc<File>) -> Arc<File> {
+        reopen(&file).map(Arc::new).unwrap_or_else(|cause| {
+            let gone = error!(SourceGone, "The file could not be opened again: {cause}.");
+            self.failure = Some(gone.caused_by(cause));
+            file
+        })
     }
 }
 
@@ -41,9 +61,13 @@ pub fn apply(
     program: &Path,
     sandboxed: bool,
     grants: &Grants,
-) -> io::Result<Lifeline> {
+) -> Result<Lifeline> {
+    if let Some(failure) = &grants.failure {
+        return Err(failure.clone());
+    }
     let (watched, held) = io::pipe()?;
-    let (files, background) = (grants.files.clone(), grants.background);
+    let files = grants.files.clone();
+    let background = grants.background;
     let mut is_root = rustix::process::geteuid().is_root();
     for file in &files {
         // Without its powers, root cannot open another user's private file. That user can.

@@ -1,9 +1,13 @@
 //! One owner per child process. However it ends, its whole process group is gone.
 
 mod confine;
+mod exit;
 mod program;
+mod reopen;
 
 pub use confine::{NICENESS, landlock_enforced};
+pub use exit::Exit;
+pub(crate) use exit::without_addresses;
 pub use program::Program;
 
 use std::ffi::{OsStr, OsString};
@@ -15,7 +19,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdout};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use video_mcp_core::{Error, Result, error, fail, text};
+use video_mcp_core::{Error, Result, error, fail};
 
 const LOG_TAIL_BYTES: usize = 16 << 10;
 const INHERITED: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
@@ -28,17 +32,19 @@ pub struct Tool {
     stdin: Option<Stdio>,
     grants: confine::Grants,
     patience: Duration,
+    /// Whether the network can hold the child up.
+    uses_network: bool,
 }
 
 impl Tool {
     pub fn new(program: Program) -> Self {
-        let (args, env, grants) = Default::default();
         let mut tool = Self {
+            uses_network: !program.reads_media(),
             program,
-            args,
-            env,
+            args: Vec::new(),
+            env: Vec::new(),
             stdin: None,
-            grants,
+            grants: confine::Grants::default(),
             patience: Duration::from_secs(120),
         };
         tool.inherit(&INHERITED).env("LANG", "C.UTF-8");
@@ -84,6 +90,7 @@ impl Tool {
     /// Lets the child connect to this one port.
     pub fn grant_port(&mut self, port: u16) {
         self.grants.port = Some(port);
+        self.uses_network = true;
     }
 
     /// The child gets only the CPU time that nothing else wants.
@@ -95,6 +102,7 @@ impl Tool {
     /// Feeds the output of another child to this one.
     pub fn pipe_from(&mut self, source: &mut Child) -> Result<&mut Self> {
         self.stdin = source.stdout.take().map(TryInto::try_into).transpose()?;
+        self.uses_network |= source.watchdog.uses_network;
         Ok(self)
     }
 
@@ -121,10 +129,10 @@ impl Tool {
             self.program.reads_media(),
             &self.grants,
         )?;
-        let name = self.program.name();
         // This waits until the child has had a turn on a core, which on a busy machine would hold up other calls.
         let process = tokio::task::block_in_place(|| command.spawn());
-        let mut process = process.map_err(|cause| self.program.cannot_run(&cause))?;
+        let mut process =
+            process.map_err(|cause| self.program.cannot_run(&cause).caused_by(cause))?;
         let stderr = process
             .stderr
             .take()
@@ -139,30 +147,30 @@ impl Tool {
         let _ = stdout
             .as_ref()
             .map(|pipe| rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20));
-        Ok((
-            Child {
-                name,
-                process,
-                stdout,
-                log,
-                patience: self.patience,
-                _lifeline: lifeline,
-            },
-            reported,
-        ))
+        let watchdog = Watchdog {
+            name: self.program.name(),
+            patience: self.patience,
+            uses_network: self.uses_network,
+        };
+        let child = Child {
+            process,
+            stdout,
+            log,
+            exit: None,
+            watchdog,
+            _lifeline: lifeline,
+        };
+        Ok((child, reported))
     }
 
     /// Runs to the end, and refuses more than `limit` bytes of output.
     pub async fn output(&mut self, limit: u64) -> Result<(Vec<u8>, Exit)> {
         let mut child = self.spawn()?;
-        let (name, mut bytes) = (child.name, Vec::new());
+        let name = self.program.name();
+        let mut bytes = Vec::new();
         if let Some(stdout) = child.stdout.take() {
-            patiently(
-                name,
-                self.patience,
-                stdout.take(limit + 1).read_to_end(&mut bytes),
-            )
-            .await?;
+            let mut bounded = stdout.take(limit + 1);
+            child.watchdog.wait(bounded.read_to_end(&mut bytes)).await?;
         }
         if bytes.len() as u64 > limit {
             fail!(
@@ -175,40 +183,54 @@ impl Tool {
     }
 }
 
+/// A running program. If a signal ends it, reading its output and waiting for it both fail.
 pub struct Child {
-    name: &'static str,
     process: tokio::process::Child,
     stdout: Option<ChildStdout>,
     log: JoinHandle<String>,
-    patience: Duration,
+    exit: Option<Result<Exit>>,
+    watchdog: Watchdog,
     _lifeline: confine::Lifeline,
 }
 
 impl Child {
-    /// The next `length` bytes of output. Fewer only at its end.
+    /// The process id, until the child has been waited for.
+    pub fn id(&self) -> Option<u32> {
+        self.process.id()
+    }
+
+    /// The next `length` bytes of output. Fewer only if the child has ended by itself.
     pub async fn read(&mut self, length: usize) -> Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(length);
         let Some(stdout) = &mut self.stdout else {
             return Ok(bytes);
         };
         let mut wanted = stdout.take(length as u64);
-        while bytes.len() < length
-            && patiently(self.name, self.patience, wanted.read_buf(&mut bytes)).await? > 0
-        {}
+        while bytes.len() < length {
+            if self.watchdog.wait(wanted.read_buf(&mut bytes)).await? == 0 {
+                self.wait().await?;
+                break;
+            }
+        }
         Ok(bytes)
     }
 
     /// The end of output is not success: look at what this returns.
     pub async fn finish(mut self) -> Result<Exit> {
-        let status = patiently(self.name, self.patience, self.process.wait()).await?;
-        let log = patiently(self.name, self.patience, async {
-            Ok((&mut self.log).await?)
-        })
-        .await?;
-        Ok(Exit {
-            success: status.success(),
-            log,
-        })
+        self.wait().await
+    }
+
+    /// Waits for the child to end, and may be called again after that.
+    pub(crate) async fn wait(&mut self) -> Result<Exit> {
+        if let Some(exit) = &self.exit {
+            return exit.clone();
+        }
+        let status = self.watchdog.wait(self.process.wait()).await?;
+        let log = async { Ok((&mut self.log).await?) };
+        let log = self.watchdog.wait(log).await?;
+        self.exit
+            .insert(Exit::new(self.watchdog.name, status, log))
+            .clone()
     }
 }
 
@@ -216,7 +238,6 @@ impl Drop for Child {
     fn drop(&mut self) {
         // yt-dlp starts programs of its own, which would outlive a signal sent to it alone.
         if let Some(group) = self
-            .process
             .id()
             .and_then(|id| rustix::process::Pid::from_raw(id as i32))
         {
@@ -225,59 +246,37 @@ impl Drop for Child {
     }
 }
 
-pub struct Exit {
-    pub success: bool,
-    /// The end of what the child wrote to stderr.
-    pub log: String,
-}
-
-impl Exit {
-    /// Whether ffmpeg or ffprobe found that its input stops short.
-    pub(crate) fn broke_off(&self) -> bool {
-        [
-            "partial file",
-            "ended prematurely",
-            "filesize and duration do not match",
-            "Truncating packet",
-        ]
-        .iter()
-        .any(|words| self.log.contains(words))
-    }
-
-    /// The child's last words, fit for a message.
-    pub fn reason(&self) -> String {
-        let last = self
-            .log
-            .lines()
-            .rfind(|line| !line.trim().is_empty())
-            .unwrap_or("it gave no reason");
-        let words = last
-            .split(' ')
-            .filter(|word| !word.contains("/dev/fd/") && !word.contains("://"));
-        text::excerpt(&text::one_line(&words.collect::<Vec<_>>().join(" ")), 300)
-    }
-}
-
-async fn patiently<T>(
-    name: &str,
+/// Bounds each wait for a child.
+struct Watchdog {
+    name: &'static str,
     patience: Duration,
-    wait: impl Future<Output = std::io::Result<T>>,
-) -> Result<T> {
-    let stalled = |_| {
+    uses_network: bool,
+}
+
+impl Watchdog {
+    async fn wait<T>(&self, progress: impl Future<Output = std::io::Result<T>>) -> Result<T> {
+        match tokio::time::timeout(self.patience, progress).await {
+            Ok(outcome) => Ok(outcome?),
+            Err(_) if self.uses_network => Err(self.stalled().transient()),
+            Err(_) => Err(self.stalled()),
+        }
+    }
+
+    fn stalled(&self) -> Error {
         error!(
             Timeout,
-            "{name} did not answer for {} s and was stopped. Try again.",
-            patience.as_secs()
+            "{} did not answer for {} s and was stopped. Try again.",
+            self.name,
+            self.patience.as_secs()
         )
-    };
-    Ok(tokio::time::timeout(patience, wait)
-        .await
-        .map_err(stalled)??)
+    }
 }
 
 /// Reads stderr while stdout is read, so that a noisy child cannot block, and keeps its tail.
 async fn drain(stderr: ChildStderr, mut taken: impl FnMut(&str) -> bool) -> String {
-    let (mut stderr, mut line, mut tail) = (BufReader::new(stderr), Vec::new(), Vec::new());
+    let mut stderr = BufReader::new(stderr);
+    let mut line = Vec::new();
+    let mut tail = Vec::new();
     while (&mut stderr)
         .take(4096)
         .read_until(b'\n', &mut line)

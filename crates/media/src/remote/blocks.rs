@@ -1,9 +1,9 @@
 //! A sparse copy of a stream, and the record of which blocks it holds.
 
+use fs_err::os::unix::fs::FileExt;
+use fs_err::{File, OpenOptions};
 use parking_lot::Mutex;
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use video_mcp_core::Result;
 
@@ -17,28 +17,41 @@ pub struct Blocks {
     record: PathBuf,
 }
 
+/// Whether `path` is a whole download, and not a sparse copy.
+pub fn is_whole(path: &Path) -> bool {
+    path.exists() && !record_of(path).exists()
+}
+
+fn record_of(path: &Path) -> PathBuf {
+    path.with_extension("blocks")
+}
+
+fn read_write() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true);
+    options
+}
+
 impl Blocks {
     pub fn create(path: &Path, size: u64) -> Result<Self> {
-        let file = File::options()
-            .read(true)
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .open(path)?;
+        let record = record_of(path);
+        let present = vec![0; size.div_ceil(BLOCK) as usize];
+        // The record comes first: a file without one is taken for a whole download.
+        fs_err::write(&record, &present)?;
+        let file = read_write().create(true).truncate(true).open(path)?;
         file.set_len(size)?;
-        let present = Mutex::new(vec![0; size.div_ceil(BLOCK) as usize]);
         Ok(Self {
             size,
             file,
-            present,
-            record: path.with_extension("blocks"),
+            present: Mutex::new(present),
+            record,
         })
     }
 
     pub fn reopen(path: &Path) -> Option<Self> {
-        let record = path.with_extension("blocks");
-        let present = std::fs::read(&record).ok()?;
-        let file = File::options().read(true).write(true).open(path).ok()?;
+        let record = record_of(path);
+        let present = fs_err::read(&record).ok()?;
+        let file = read_write().open(path).ok()?;
         let size = file.metadata().ok()?.len();
         (present.len() as u64 == size.div_ceil(BLOCK)).then(|| Self {
             size,
@@ -50,7 +63,7 @@ impl Blocks {
 
     pub fn save(&self) -> Result<()> {
         self.file.sync_data()?;
-        Ok(std::fs::write(&self.record, &*self.present.lock())?)
+        Ok(fs_err::write(&self.record, &*self.present.lock())?)
     }
 
     /// The run of absent blocks that starts with the one holding `offset`, up to `most` bytes.

@@ -7,6 +7,7 @@ mod blocks;
 mod fetch;
 mod serve;
 
+pub(crate) use blocks::is_whole;
 pub use fetch::{Locate, Location};
 
 use blocks::Blocks;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use tokio_util::task::AbortOnDropHandle;
 use video_mcp_core::{Error, Result, fail, random_hex};
 
+/// Once a fetch has failed, every read of the stream fails in the same way. Open it again to go on.
 pub struct RemoteStream {
     shared: Arc<Shared>,
     port: u16,
@@ -32,6 +34,12 @@ struct Shared {
     failure: Mutex<Option<Error>>,
 }
 
+impl Shared {
+    fn verify(&self) -> Result<()> {
+        self.failure.lock().clone().map_or(Ok(()), Err)
+    }
+}
+
 impl RemoteStream {
     /// Keeps fetched bytes in `cache`, and reuses those that [`Self::retain`] left there.
     pub async fn open(
@@ -44,7 +52,8 @@ impl RemoteStream {
         let blocks = match Blocks::reopen(cache) {
             Some(blocks) => blocks,
             None => {
-                let (head, size) = fetcher.get(0..blocks::BLOCK).await?;
+                let head = fetcher.get(0..blocks::BLOCK).await?;
+                let size = head.stream_size;
                 if size > max_bytes {
                     fail!(
                         LimitExceeded,
@@ -52,7 +61,7 @@ impl RemoteStream {
                     );
                 }
                 let blocks = Blocks::create(cache, size)?;
-                blocks.write(0, &head)?;
+                blocks.write(0, &head.bytes)?;
                 blocks
             }
         };
@@ -91,6 +100,6 @@ impl RemoteStream {
 
     /// To ffmpeg a failed download looks like the end of the file.
     pub(crate) fn verify(&self) -> Result<()> {
-        self.shared.failure.lock().clone().map_or(Ok(()), Err)
+        self.shared.verify()
     }
 }

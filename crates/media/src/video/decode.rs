@@ -113,9 +113,10 @@ impl Stream {
             (pass.select)(&clock),
             pass.shape
         );
-        decoder.args(["-vf", &filters]).flags(
-            "-filter_threads 1 -fps_mode passthrough -enc_time_base 1/1000000 -threads 1 -f rawvideo pipe:1",
-        );
+        decoder
+            .args(["-vf", &filters])
+            .flags("-filter_threads 1 -fps_mode passthrough -enc_time_base 1/1000000")
+            .flags("-threads 1 -f rawvideo pipe:1");
         let (decoder, timestamps) = decoder.spawn_reporting(|line| {
             let rest = line.strip_prefix("frame:")?.split_once(" pts:")?.1;
             rest.split_whitespace().next()?.parse().ok()
@@ -132,10 +133,13 @@ impl Stream {
 }
 
 impl Frames {
+    /// The next frame and its time. `None` only once ffmpeg has come to a good end.
     pub async fn next(&mut self) -> Result<Option<(Micros, Vec<u8>)>> {
         let bytes = self.decoder.read(self.frame_bytes).await?;
+        // At every frame, since ffmpeg can skip what it failed to get.
+        self.stream.input.verify()?;
         if bytes.len() < self.frame_bytes {
-            return Ok(None);
+            return self.finish().await.map(|()| None);
         }
         // It was printed before the frame was written.
         let timestamp = tokio::time::timeout(Duration::from_secs(10), self.timestamps.recv())
@@ -150,16 +154,14 @@ impl Frames {
         )))
     }
 
-    /// For after the last frame.
-    pub async fn finish(self) -> Result<()> {
-        self.stream.input.judge(&self.decoder.finish().await?)?;
-        match self.copier {
-            Some(copier) => copier
-                .finish()
-                .await
-                .and_then(|_| self.stream.input.verify()),
-            None => Ok(()),
+    async fn finish(&mut self) -> Result<()> {
+        let exit = self.decoder.wait().await?;
+        // A copier that was killed leaves the decoder with a cut stream, so it is asked first.
+        // Its status says nothing: the decoder hangs up on it as soon as it has enough.
+        if let Some(copier) = &mut self.copier {
+            copier.wait().await?;
         }
+        self.stream.input.judge(&exit)
     }
 }
 

@@ -147,7 +147,8 @@ impl Stream {
         shape: &Shape,
         out: &mpsc::Sender<Result<Raw>>,
     ) -> Result<()> {
-        let (packets, count) = (&listing.packets, wanted.len());
+        let packets = &listing.packets;
+        let count = wanted.len();
         for thorough in [false, true].into_iter().skip(usize::from(!listing.exact)) {
             let (Some(&first), Some(&last)) = (wanted.first(), wanted.last()) else {
                 break;
@@ -185,12 +186,14 @@ impl Stream {
                 frame_bytes: shape.frame_bytes,
             })?;
             while !wanted.is_empty() {
-                let Some((time, bytes)) = frames.next().await? else {
-                    frames
-                        .finish()
-                        .await
-                        .or_else(|cause| if thorough { Err(cause) } else { Ok(()) })?;
-                    break;
+                let (time, bytes) = match frames.next().await {
+                    Ok(Some(frame)) => frame,
+                    Ok(None) => break,
+                    Err(cause) if thorough => return Err(cause),
+                    Err(cause) => {
+                        self.input.allow_fallback(cause)?;
+                        break;
+                    }
                 };
                 if !thorough && time.since(wanted[0]).abs() > SLACK {
                     tracing::debug!(
@@ -200,7 +203,6 @@ impl Stream {
                     );
                     break;
                 }
-                self.input.verify()?;
                 let passed = wanted.partition_point(|frame| frame.since(time) <= SLACK);
                 let time = if thorough { time } else { wanted[0] };
                 wanted = &wanted[passed..];

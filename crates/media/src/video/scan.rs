@@ -9,7 +9,7 @@ use video_mcp_core::frames::{Micros, Plan, Span, Thumb};
 use video_mcp_core::{Result, TimeRange, fail};
 
 /// Deblocking and frames that nothing refers to make no difference to a thumbnail.
-const HASTY: &str = "-skip_frame noref -skip_loop_filter all -flags2 fast";
+const THUMBNAIL_FLAGS: &str = "-skip_frame noref -skip_loop_filter all -flags2 fast";
 const SAMPLE_EVERY: f64 = 0.19;
 type Progress<'a> = &'a (dyn Fn(Micros) + Sync);
 
@@ -40,10 +40,7 @@ impl Stream {
             let skimmed = self
                 .feed(Watcher::new(plan), listing, plan.range, &spans, progress)
                 .await;
-            watcher = skimmed
-                .inspect_err(|cause| tracing::debug!("skimming failed: {cause}"))
-                .ok()
-                .flatten();
+            watcher = skimmed.or_else(|cause| self.input.allow_fallback(cause).map(|()| None))?;
             tracing::debug!(groups = spans.len(), trusted = watcher.is_some(), "skimmed");
         }
         if watcher.is_none() {
@@ -133,7 +130,7 @@ impl Stream {
                     decoder_flags: if every_frame || range.length().0 < 2000 {
                         ""
                     } else {
-                        HASTY
+                        THUMBNAIL_FLAGS
                     },
                     select: &select,
                     shape: &thumb_shape(),
@@ -169,7 +166,6 @@ impl Stream {
                         return Ok(false);
                     }
                 }
-                frames.finish().await?;
             }
             drop(samples);
             // Some streams cannot be decoded in pieces.
@@ -202,6 +198,6 @@ impl Stream {
             progress(time);
             cuts.extend(Some(time).filter(|&time| time > start));
         }
-        frames.finish().await.map(|()| cuts)
+        Ok(cuts)
     }
 }

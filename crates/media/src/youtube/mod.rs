@@ -10,11 +10,11 @@ pub use ytdlp::{Entry, Playlist, Settings, YtDlp};
 
 use crate::Input;
 use crate::local::LocalFile;
-use crate::remote::{Locate, RemoteStream};
+use crate::remote::{self, Locate, RemoteStream};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use hashlink::LruCache;
 use parking_lot::Mutex;
-use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -24,18 +24,23 @@ use video_mcp_core::{Error, Result, VideoId, error};
 const KEEP_FOR: Duration = Duration::from_secs(3600);
 const KEEP_AT_MOST: usize = 32;
 
-type Pending = Shared<BoxFuture<'static, Result<Arc<Extraction>>>>;
+/// An extraction that is running or has succeeded.
+struct Kept {
+    started: Instant,
+    outcome: Shared<BoxFuture<'static, Result<Arc<Extraction>>>>,
+}
 
 pub struct Youtube {
     pub ytdlp: YtDlp,
     /// Made on first use, since reading the system's certificates would slow start-up.
     http: OnceLock<Result<reqwest::Client>>,
     proxy: Option<reqwest::Proxy>,
-    extractions: Mutex<VecDeque<(VideoId, Instant, Pending)>>,
+    extractions: Mutex<LruCache<VideoId, Kept>>,
 }
 
 impl Youtube {
     pub fn new(settings: Settings) -> Result<Arc<Self>> {
+        // The cause is dropped, since it would quote the password.
         let bad_proxy = |_| {
             error!(
                 InvalidArgument,
@@ -52,7 +57,7 @@ impl Youtube {
             ytdlp: YtDlp::new(settings),
             http: OnceLock::new(),
             proxy,
-            extractions: Mutex::default(),
+            extractions: Mutex::new(LruCache::new(KEEP_AT_MOST)),
         }))
     }
 
@@ -73,36 +78,37 @@ impl Youtube {
 
     /// A recent extraction, or a new one that all callers share. A failure is never kept.
     pub async fn extract(self: &Arc<Self>, id: &VideoId) -> Result<Arc<Extraction>> {
-        let pending = {
-            let mut kept = self.extractions.lock();
-            kept.retain(|(_, started, _)| started.elapsed() < KEEP_FOR);
-            if let Some((.., pending)) = kept.iter().find(|(known, ..)| known == id) {
-                pending.clone()
+        let outcome = {
+            let mut extractions = self.extractions.lock();
+            extractions.retain(|_, kept| kept.started.elapsed() < KEEP_FOR);
+            if let Some(kept) = extractions.get(id) {
+                kept.outcome.clone()
             } else {
-                let (youtube, video) = (self.clone(), id.clone());
-                // Its own task, so that a caller who stops waiting can ask again and find it further on.
-                let task = tokio::spawn(async move {
-                    youtube
-                        .ytdlp
-                        .extract(&video)
-                        .await
-                        .map(Arc::new)
-                        .inspect_err(|_| youtube.forget(&video))
-                });
-                let pending = task
-                    .map(|joined| joined.map_err(Error::internal)?)
-                    .boxed()
-                    .shared();
-                kept.push_front((id.clone(), Instant::now(), pending.clone()));
-                kept.truncate(KEEP_AT_MOST);
-                pending
+                let kept = self.clone().start_extraction(id.clone());
+                let outcome = kept.outcome.clone();
+                extractions.insert(id.clone(), kept);
+                outcome
             }
         };
-        pending.await
+        outcome.await
     }
 
+    /// In a task of its own, so that a caller who stops waiting can ask again and find it further on.
+    fn start_extraction(self: Arc<Self>, id: VideoId) -> Kept {
+        let task = tokio::spawn(async move {
+            let extracted = self.ytdlp.extract(&id).await;
+            extracted.map(Arc::new).inspect_err(|_| self.forget(&id))
+        });
+        let outcome = task.map(|joined| joined.map_err(Error::internal)?);
+        Kept {
+            started: Instant::now(),
+            outcome: outcome.boxed().shared(),
+        }
+    }
+
+    /// Makes the next call for this video ask YouTube again.
     pub fn forget(&self, id: &VideoId) {
-        self.extractions.lock().retain(|(known, ..)| known != id);
+        self.extractions.lock().remove(id);
     }
 
     /// Opens one of the video's streams, with `cache` as the file for its bytes.
@@ -119,7 +125,7 @@ impl Youtube {
                 self.ytdlp.download(&format, cache, max_bytes).await?;
             }
         }
-        if cache.exists() && !cache.with_extension("blocks").exists() {
+        if remote::is_whole(cache) {
             return LocalFile::named(id.clone(), cache).map(Input::File);
         }
         let (youtube, id) = (self.clone(), id.clone());

@@ -5,12 +5,13 @@ use super::failure;
 use crate::process::{Exit, Program, Tool};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::TempDir;
 use tokio::sync::Semaphore;
 use video_mcp_core::captions::{self, Track};
-use video_mcp_core::{Result, VideoId, error, fail, text};
+use video_mcp_core::{Result, SourceKind, VideoId, error, fail, text};
 
 /// Where Python finds its packages, certificates and proxy.
 const INHERITED: [&str; 10] = [
@@ -111,7 +112,11 @@ impl YtDlp {
             .filter_map(entry)
             .collect();
         let mut seen = std::collections::HashSet::new();
-        videos.retain(|entry| !entry.id.is_local() && seen.insert(entry.id.clone()));
+        videos.retain(|entry| match entry.id.kind() {
+            SourceKind::Youtube => seen.insert(entry.id.clone()),
+            // A list from outside must not name what is in this library.
+            SourceKind::File => false,
+        });
         Ok(Playlist {
             title: title(&report),
             videos,
@@ -120,13 +125,20 @@ impl YtDlp {
 
     /// Through yt-dlp, since YouTube wants caption requests to look like a browser's.
     pub async fn captions(&self, extraction: &Extraction, track: &Track) -> Result<Vec<u8>> {
+        let undelivered = |reason: &str| {
+            error!(
+                CaptionsUnavailable,
+                "YouTube did not deliver the captions: {reason}."
+            )
+        };
         let mut reason = "it lists none that can be read".to_owned();
         for entry in extraction.caption_entries(track) {
             let (mut tool, folder) = self
                 .replaying(json!({"subtitles": {"track": [entry]}}))
                 .await?;
             // Only with --ignore-errors does it say why a caption failed.
-            tool.flags("--ignore-errors --ignore-no-formats-error --skip-download --write-subs --sub-langs track --retries 1");
+            tool.flags("--ignore-errors --ignore-no-formats-error --skip-download")
+                .flags("--write-subs --sub-langs track --retries 1");
             let (_, exit) = self
                 .run(
                     tool.args(["--paths".as_ref(), folder.path()])
@@ -137,13 +149,16 @@ impl YtDlp {
                 "captions.track.{}",
                 entry["ext"].as_str().unwrap_or_default()
             ));
-            match tokio::fs::metadata(&file).await {
+            match fs_err::tokio::metadata(&file).await {
                 Ok(found) if found.len() <= captions::MAX_BYTES => {
-                    return Ok(tokio::fs::read(file).await?);
+                    return Ok(fs_err::tokio::read(file).await?);
                 }
                 Ok(_) => reason = "they are too large".to_owned(),
                 Err(_) if exit.log.contains("HTTP Error 429") => {
                     return Err(failure::rate_limited());
+                }
+                Err(_) if failure::is_outage(&exit.log) => {
+                    return Err(undelivered(&exit.reason()).transient());
                 }
                 Err(_) if exit.log.contains("any data blocks") => {
                     reason = "its reply was empty".to_owned()
@@ -155,18 +170,14 @@ impl YtDlp {
                 break;
             }
         }
-        fail!(
-            CaptionsUnavailable,
-            "YouTube did not deliver the captions: {reason}."
-        )
+        Err(undelivered(&reason))
     }
 
     /// Downloads a whole stream. For those that come in fragments, which cannot be read by range.
     pub async fn download(&self, format: &Format, to: &Path, max_bytes: u64) -> Result<()> {
         let (mut tool, folder) = self.replaying(json!({"formats": [format.raw]})).await?;
-        tool.flags(
-            "--abort-on-unavailable-fragments --fixup never --no-progress -f b* -o media --max-filesize",
-        );
+        tool.flags("--abort-on-unavailable-fragments --fixup never --no-progress")
+            .flags("-f b* -o media --max-filesize");
         tool.args([max_bytes.to_string()])
             .args(["--paths".as_ref(), folder.path()])
             .patience(Duration::from_secs(3600));
@@ -174,16 +185,15 @@ impl YtDlp {
         if !exit.success {
             return Err(failure::explain(&exit.log));
         }
+        let downloaded = folder.path().join("media");
         // Past --max-filesize it exits 0 and writes nothing.
-        let too_large = |_| {
-            error!(
+        if !downloaded.exists() {
+            fail!(
                 LimitExceeded,
                 "The stream is larger than {max_bytes} bytes (VIDEO_MCP_MAX_SOURCE_GIB)."
-            )
-        };
-        tokio::fs::rename(folder.path().join("media"), to)
-            .await
-            .map_err(too_large)
+            );
+        }
+        Ok(fs_err::tokio::rename(downloaded, to).await?)
     }
 
     /// A command that works from part of an earlier report. With no `webpage_url` in it, yt-dlp
@@ -194,7 +204,7 @@ impl YtDlp {
             report[key] = "youtube".into();
         }
         let file = folder.path().join("report.json");
-        tokio::fs::write(&file, report.to_string()).await?;
+        fs_err::tokio::write(&file, report.to_string()).await?;
         tool.flags("--use-extractors youtube --load-info-json")
             .args([file]);
         Ok((tool, folder))
@@ -214,11 +224,11 @@ impl YtDlp {
                 .env("https_proxy", proxy)
                 .env("no_proxy", "");
         }
-        match tokio::fs::read(&self.settings.cookies).await {
+        match fs_err::tokio::read(&self.settings.cookies).await {
             // A copy, since yt-dlp rewrites the file. It also rejects a byte-order mark.
             Ok(cookies) => {
                 let copy = folder.path().join("cookies.txt");
-                tokio::fs::write(
+                fs_err::tokio::write(
                     &copy,
                     cookies
                         .strip_prefix(b"\xef\xbb\xbf")
@@ -228,11 +238,15 @@ impl YtDlp {
                 .await?;
                 tool.args(["--cookies".as_ref(), copy.as_path()]);
             }
-            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {}
-            Err(cause) => fail!(
-                DownloadFailed,
-                "The cookies file cannot be read ({cause}): the operator should check COOKIES_FILE."
-            ),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {}
+            Err(cause) => {
+                let unreadable = error!(
+                    DownloadFailed,
+                    "The cookies file cannot be read ({}): the operator should check COOKIES_FILE.",
+                    cause.kind()
+                );
+                return Err(unreadable.caused_by(cause));
+            }
         }
         Ok((tool, folder))
     }

@@ -1,3 +1,7 @@
+mod outages;
+mod signals;
+mod support;
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use std::io::Write;
