@@ -105,7 +105,12 @@ pub fn apply(
                     maximum: Some(0),
                 },
             )?;
-            platform::enter(&watched, is_root, sandbox.take())
+            platform::enter(&watched, is_root, sandbox.take())?;
+            #[cfg(target_os = "linux")]
+            if sandboxed {
+                super::signals::make_stop_signals_fatal();
+            }
+            Ok(())
         });
     }
     Ok(Lifeline { _held: held })

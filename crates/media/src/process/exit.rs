@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use video_mcp_core::{Result, error, fail, text};
 
-/// ffmpeg catches SIGTERM and SIGINT, ends its output as if the input had ended, and exits with this.
+/// An ffmpeg that catches SIGTERM or SIGINT ends its output as if all were well, and exits with this.
 const FFMPEG_SIGNALLED: i32 = 255;
 /// ffmpeg 6.1 and later also exit with 255 when a demuxer returns -1, which they print as this.
 const FFMPEG_MINUS_ONE: &str = "Operation not permitted";

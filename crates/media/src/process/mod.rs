@@ -4,6 +4,8 @@ mod confine;
 mod exit;
 mod program;
 mod reopen;
+#[cfg(target_os = "linux")]
+mod signals;
 
 pub use confine::{NICENESS, landlock_enforced};
 pub use exit::Exit;
