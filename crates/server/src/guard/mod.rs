@@ -1,23 +1,34 @@
-//! The one layer around every route: `Host`, `Origin`, then who is asking.
+//! Decides whether a request may go on: `Host`, `Origin`, then who is asking.
 
 mod cloudflare;
 mod names;
+#[cfg(test)]
+mod tests;
 mod tokens;
 
 pub use cloudflare::AccessSettings;
 
-use crate::routes::{HttpError, login};
-use axum::extract::{Request, State};
-use axum::http::{HeaderMap, Method, header, request::Parts};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
-use cloudflare::Access;
+use axum::http::{HeaderMap, Method, request::Parts};
+use cloudflare::CloudflareAccess;
 use names::Names;
 use std::net::SocketAddr;
-use std::sync::Arc;
-pub(crate) use tokens::Tokens;
-use video_mcp_core::{Code, Result, fail};
+use tokens::Tokens;
+use video_mcp_core::{Result, fail};
 
+/// Where a browser posts its token, which it must be able to do without one.
+pub(crate) const LOGIN_PATH: &str = "/login";
+const HEALTH_PATH: &str = "/healthz";
+/// The starts of the names of headers that proxies add.
+const PROXY_HEADERS: [&str; 6] = [
+    "forwarded",
+    "x-forwarded-",
+    "cf-",
+    "tailscale-",
+    "x-real-ip",
+    "via",
+];
+
+/// Who may reach the daemon, as the operator has set it.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub bind: SocketAddr,
@@ -36,6 +47,7 @@ impl Settings {
         wide || self.hosts.iter().any(|host| !names::is_loopback(host))
     }
 
+    /// Whether the operator has given callers a way to prove who they are.
     pub fn has_credentials(&self) -> bool {
         !self.tokens.is_empty() || self.access.is_some()
     }
@@ -44,32 +56,31 @@ impl Settings {
 pub struct Guard {
     names: Names,
     pub(crate) tokens: Tokens,
-    access: Option<Access>,
+    access: Option<CloudflareAccess>,
     always_authenticate: bool,
 }
 
 impl Guard {
+    /// Fails if a listed host or origin is not a plain name.
     pub fn new(settings: Settings) -> Result<Self> {
         Ok(Self {
             names: Names::new(&settings.hosts, &settings.origins)?,
             tokens: Tokens::new(&settings.tokens),
             always_authenticate: settings.is_exposed() || settings.has_credentials(),
-            access: settings.access.map(Access::new).transpose()?,
+            access: settings.access.map(CloudflareAccess::new).transpose()?,
         })
     }
 
+    /// For the log.
     pub fn allowed_hosts(&self) -> String {
         self.names.to_string()
     }
 
-    async fn check(&self, request: &Parts) -> Result<()> {
+    /// Fails with `Forbidden` for a wrong host or origin, and `Unauthorized` for a wrong caller.
+    pub(crate) async fn check(&self, request: &Parts) -> Result<()> {
         self.names.check(request)?;
-        let is_open = request.uri.path() == "/healthz"
-            || (request.uri.path() == login::PATH && request.method == Method::POST);
-        if is_open
-            || !(self.always_authenticate || is_proxied(&request.headers))
-            || self.tokens.accept(&request.headers)
-        {
+        let needs_credentials = self.always_authenticate || is_proxied(&request.headers);
+        if is_public(request) || !needs_credentials || self.tokens.accept(&request.headers) {
             return Ok(());
         }
         match &self.access {
@@ -88,53 +99,13 @@ impl Guard {
     }
 }
 
-/// A tunnel on the same machine connects from loopback. Only its headers give it away.
-fn is_proxied(headers: &HeaderMap) -> bool {
-    let marks = [
-        "forwarded",
-        "x-forwarded-",
-        "cf-",
-        "tailscale-",
-        "x-real-ip",
-        "via",
-    ];
-    headers
-        .keys()
-        .any(|name| marks.iter().any(|mark| name.as_str().starts_with(mark)))
+fn is_public(request: &Parts) -> bool {
+    let path = request.uri.path();
+    path == HEALTH_PATH || (path == LOGIN_PATH && request.method == Method::POST)
 }
 
-pub(crate) async fn layer(
-    State(guard): State<Arc<Guard>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let (parts, body) = request.into_parts();
-    let wants_page = parts
-        .headers
-        .get(header::ACCEPT)
-        .is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"));
-    let mut response = match guard.check(&parts).await {
-        Ok(()) => next.run(Request::from_parts(parts, body)).await,
-        Err(cause)
-            if cause.code == Code::Unauthorized && (wants_page || parts.uri.path() == "/") =>
-        {
-            login::form(false)
-        }
-        Err(cause) => HttpError(cause).into_response(),
-    };
-    for (name, value) in [
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::REFERRER_POLICY, "same-origin"),
-        (header::CACHE_CONTROL, "no-store"),
-        (
-            header::CONTENT_SECURITY_POLICY,
-            "default-src 'none'; frame-ancestors 'none'",
-        ),
-    ] {
-        response
-            .headers_mut()
-            .entry(name)
-            .or_insert(header::HeaderValue::from_static(value));
-    }
-    response
+/// A tunnel on the same machine connects from loopback. Only its headers give it away.
+fn is_proxied(headers: &HeaderMap) -> bool {
+    let is_proxys = |name: &str| PROXY_HEADERS.iter().any(|start| name.starts_with(start));
+    headers.keys().any(|name| is_proxys(name.as_str()))
 }

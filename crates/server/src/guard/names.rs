@@ -1,6 +1,6 @@
 //! The `Host` and `Origin` allow lists, which stop DNS rebinding and other sites' pages.
 
-use axum::http::{Method, header, request::Parts, uri::Authority};
+use axum::http::{Method, request::Parts, uri::Authority};
 use video_mcp_core::{Result, error, fail, text::excerpt};
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
@@ -86,51 +86,67 @@ impl Names {
     }
 
     pub fn check(&self, request: &Parts) -> Result<()> {
-        let value = |name| {
-            request
-                .headers
-                .get(name)
-                .map(|value| value.to_str().unwrap_or_default())
-        };
-        let claimed = value(header::HOST.as_str())
+        let host = self.check_host(request)?;
+        match header_text(request, "origin") {
+            Some(origin) => self.check_origin(origin, &host, request.uri.path()),
+            None => check_fetch_metadata(request),
+        }
+    }
+
+    fn check_host(&self, request: &Parts) -> Result<Name> {
+        let claimed = header_text(request, "host")
             .or(request.uri.authority().map(Authority::as_str))
             .unwrap_or_default();
-        let Some(host) = Name::parse(claimed).filter(|host| {
-            host.scheme.is_none() && self.hosts.iter().any(|allowed| allowed.allows(host))
-        }) else {
-            fail!(
+        match Name::parse(claimed) {
+            Some(host) if host.scheme.is_none() && is_listed(&self.hosts, &host) => Ok(host),
+            _ => fail!(
                 Forbidden,
                 "The host {:?} is not allowed. The operator can add it to MCP_ALLOWED_HOSTS.",
                 excerpt(claimed, 80)
-            );
-        };
-        if let Some(claimed) = value(header::ORIGIN.as_str()) {
-            // A page on another local port may speak MCP, which takes a preflight. It may not post our forms.
-            let allowed = |origin: &Name| {
-                (origin.host == host.host && origin.port == host.port)
-                    || self.origins.iter().any(|allowed| allowed.allows(origin))
-                    || (request.uri.path() == "/mcp"
-                        && self.hosts.iter().any(|allowed| allowed.allows(origin)))
-            };
-            if !Name::parse(claimed)
-                .is_some_and(|origin| origin.scheme.is_some() && allowed(&origin))
-            {
-                fail!(
-                    Forbidden,
-                    "The origin {:?} is not allowed. The operator can add it to MCP_ALLOWED_ORIGINS.",
-                    excerpt(claimed, 80)
-                );
-            }
-        } else if matches!(value("sec-fetch-site"), Some("cross-site" | "same-site"))
-            && (request.method != Method::GET || value("sec-fetch-mode") != Some("navigate"))
-        {
-            fail!(
-                Forbidden,
-                "Other sites may link here, but may not load anything from here."
-            );
+            ),
         }
-        Ok(())
     }
+
+    fn check_origin(&self, claimed: &str, host: &Name, path: &str) -> Result<()> {
+        let is_allowed = |origin: &Name| {
+            let is_own = origin.host == host.host && origin.port == host.port;
+            // A page on another local port may speak MCP, which takes a preflight. It may not post our forms.
+            let speaks_mcp = path == "/mcp" && is_listed(&self.hosts, origin);
+            is_own || speaks_mcp || is_listed(&self.origins, origin)
+        };
+        match Name::parse(claimed) {
+            Some(origin) if origin.scheme.is_some() && is_allowed(&origin) => Ok(()),
+            _ => fail!(
+                Forbidden,
+                "The origin {:?} is not allowed. The operator can add it to MCP_ALLOWED_ORIGINS.",
+                excerpt(claimed, 80)
+            ),
+        }
+    }
+}
+
+/// Browsers send no `Origin` when they load a picture or a script, but they do send these.
+fn check_fetch_metadata(request: &Parts) -> Result<()> {
+    let site = header_text(request, "sec-fetch-site");
+    let mode = header_text(request, "sec-fetch-mode");
+    let follows_link = request.method == Method::GET && mode == Some("navigate");
+    if matches!(site, Some("cross-site" | "same-site")) && !follows_link {
+        fail!(
+            Forbidden,
+            "Other sites may link here, but may not load anything from here."
+        );
+    }
+    Ok(())
+}
+
+fn is_listed(list: &[Name], name: &Name) -> bool {
+    list.iter().any(|listed| listed.allows(name))
+}
+
+/// A value that is not text is empty, which matches nothing.
+fn header_text<'a>(request: &'a Parts, name: &str) -> Option<&'a str> {
+    let value = request.headers.get(name)?;
+    Some(value.to_str().unwrap_or_default())
 }
 
 impl std::fmt::Display for Names {

@@ -44,9 +44,9 @@ impl IntoResponse for HttpError {
         } else {
             "invalid_request_error"
         };
-        let body = Json(
-            json!({"error": {"code": self.0.code, "message": self.0.message, "type": kind, "param": null}}),
-        );
+        let Error { code, message, .. } = self.0;
+        let error = json!({"code": code, "message": message, "type": kind, "param": null});
+        let body = Json(json!({ "error": error }));
         let challenge =
             (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
         (status, challenge, body).into_response()

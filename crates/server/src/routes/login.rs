@@ -1,6 +1,6 @@
 //! The form that a browser gets with a 401, and the cookie that it earns.
 
-use crate::guard::Guard;
+use crate::guard::{Guard, LOGIN_PATH};
 use askama::Template;
 use axum::Form;
 use axum::extract::State;
@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 use std::sync::Arc;
 
-pub const PATH: &str = "/login";
+pub const PATH: &str = LOGIN_PATH;
 
 #[derive(Template)]
 #[template(path = "login.html")]
@@ -22,13 +22,14 @@ pub struct Login {
     token: String,
 }
 
-pub fn form(refused: bool) -> Response {
-    (
-        StatusCode::UNAUTHORIZED,
-        [(header::WWW_AUTHENTICATE, "Bearer")],
-        super::html::render(&LoginPage { refused }),
-    )
-        .into_response()
+/// The form, for a browser that has not tried a token yet.
+pub fn form() -> Response {
+    challenge(LoginPage { refused: false })
+}
+
+fn challenge(page: LoginPage) -> Response {
+    let scheme = [(header::WWW_AUTHENTICATE, "Bearer")];
+    (StatusCode::UNAUTHORIZED, scheme, super::html::render(&page)).into_response()
 }
 
 pub async fn submit(
@@ -36,11 +37,9 @@ pub async fn submit(
     headers: HeaderMap,
     Form(login): Form<Login>,
 ) -> Response {
-    match guard
-        .tokens
-        .sign_in(&login.token, super::is_https(&headers))
-    {
+    let is_https = super::is_https(&headers);
+    match guard.tokens.sign_in(&login.token, is_https) {
         Some(cookie) => ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response(),
-        None => form(true),
+        None => challenge(LoginPage { refused: true }),
     }
 }

@@ -2,15 +2,18 @@
 
 mod api;
 mod error;
+mod guarded;
 mod html;
-pub(crate) mod login;
+mod login;
 mod openai;
 mod page;
+mod serve;
 mod video_page;
 
 pub(crate) use error::HttpError;
+pub use serve::serve;
 
-use crate::guard::{self, Guard};
+use crate::guard::Guard;
 use crate::{InProcess, mcp};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{header, request::Parts};
@@ -84,7 +87,7 @@ pub fn router(
         )
         .route(login::PATH, post(login::submit).with_state(guard.clone()))
         .with_state(service)
-        .layer(middleware::from_fn_with_state(guard, guard::layer))
+        .layer(middleware::from_fn_with_state(guard, guarded::layer))
 }
 
 /// The upload route, as the sender of this request reaches it.
@@ -105,17 +108,4 @@ fn is_https(headers: &header::HeaderMap) -> bool {
     headers
         .get("x-forwarded-proto")
         .is_some_and(|scheme| scheme == "https")
-}
-
-pub async fn serve(
-    listener: tokio::net::TcpListener,
-    router: Router,
-    stopping: CancellationToken,
-) -> std::io::Result<()> {
-    // Otherwise a reply that is written in two parts waits 40 ms for the client's acknowledgement.
-    let listener =
-        axum::serve::ListenerExt::tap_io(listener, |socket| drop(socket.set_nodelay(true)));
-    axum::serve(listener, router)
-        .with_graceful_shutdown(stopping.cancelled_owned())
-        .await
 }
