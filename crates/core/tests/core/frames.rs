@@ -11,7 +11,7 @@ const FULL_HD: Size = Size {
     height: 1080,
 };
 
-fn plan(id: &str, seconds: u64, profile: Profile) -> Plan {
+pub fn plan(id: &str, seconds: u64, profile: Profile) -> Plan {
     let video = Video {
         video_id: id.parse().unwrap(),
         title: String::new(),

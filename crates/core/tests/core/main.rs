@@ -2,6 +2,7 @@ mod captions;
 mod frames;
 mod links;
 mod text;
+mod watch;
 
 /// Quick, and the same on every run.
 fn seeded() -> proptest::test_runner::Config {
