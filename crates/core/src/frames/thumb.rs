@@ -2,6 +2,7 @@
 
 use super::watch::cells::{COLUMNS, Cells, ROWS};
 use super::{Duplicates, Size};
+use std::ops::RangeInclusive;
 
 const CELL: usize = 8;
 const WIDTH: usize = COLUMNS * CELL;
@@ -11,13 +12,38 @@ const LUMA: usize = WIDTH * HEIGHT;
 const NOISE: u8 = 12;
 /// A cell has changed when its differences above the noise add up to this.
 const CHANGE: u16 = 64;
+/// A cell with more detail than this may hold letters.
+const LETTER_DETAIL: u16 = 100;
+/// A text-heavy picture has at least [`FEWEST_SHARP_CELLS`] cells with more detail than this.
+const SHARP_DETAIL: u16 = 150;
+const FEWEST_SHARP_CELLS: usize = 4;
+/// More than this share of a text-heavy picture's cells have no detail.
+const FLAT_PERCENT: usize = 40;
+/// More than this share of a text-heavy picture is in its [`BACKGROUND_SHADES`] commonest shades.
+const BACKGROUND_PERCENT: usize = 60;
+const BACKGROUND_SHADES: usize = 3;
+/// In a fade, at least this share of the changing pixels are part way.
+const BLENDED_PERCENT: usize = 80;
+/// A pixel that is part way is at least this many levels from both ends.
+const BLEND_STEP: i16 = 3;
+/// An edit only adds if it gains more than this many times the detail that it loses.
+const ADDITION_GAIN_TO_LOSS: u32 = 4;
+/// An edit that loses this many times the detail that it gains is an erasure.
+const ERASURE_LOSS_TO_GAIN: u32 = 2;
+/// An outline's areas are this many cells a side.
+const AREA: usize = 3;
+const AREAS: usize = ROWS / AREA * (COLUMNS / AREA);
+/// A histogram has this many bands for brightness, and for each colour axis.
+const BANDS: usize = 16;
+/// Few colours lie outside these levels, so the bands divide only them.
+const USUAL_CHROMA: RangeInclusive<u8> = 96..=159;
 
 /// YUV 4:2:0 at [`Thumb::SIZE`], whatever the frame's own shape.
 pub struct Thumb(Vec<u8>);
 
 /// How much drawn detail, such as text, went and came between two pictures.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Edit {
+pub(super) struct Edit {
     pub lost: u32,
     pub gained: u32,
     /// The share of the changed cells' pixels that are different. Marks leave most alone, and a box does not.
@@ -26,7 +52,33 @@ pub struct Edit {
 
 impl Edit {
     pub fn only_adds(self) -> bool {
-        self.lost * 4 < self.gained
+        self.lost * ADDITION_GAIN_TO_LOSS < self.gained
+    }
+
+    /// Whether it writes something, and does not mainly erase.
+    pub fn keeps_detail(self) -> bool {
+        self.lost < self.gained * ERASURE_LOSS_TO_GAIN
+    }
+}
+
+/// The mean brightness of 16 by 9 areas.
+pub(super) struct Outline([u8; AREAS]);
+
+impl Outline {
+    /// In levels of brightness.
+    pub fn distance(&self, other: &Self) -> f32 {
+        mean_difference(&self.0, &other.0)
+    }
+}
+
+/// The share of the picture in each band of brightness, then of each colour axis, in 255ths.
+pub(super) struct Histogram([u8; 3 * BANDS]);
+
+impl Histogram {
+    /// The share of the picture that is in another band, averaged over the three axes.
+    pub fn distance(&self, other: &Self) -> f32 {
+        // What leaves one band enters another, and so is counted twice.
+        mean_difference(&self.0, &other.0) * (BANDS / 2) as f32 / 255.0
     }
 }
 
@@ -37,11 +89,13 @@ impl Thumb {
     };
     pub const BYTES: usize = LUMA * 3 / 2;
 
+    /// Takes planar YUV 4:2:0. Any other length than [`Self::BYTES`] is cut or padded.
     pub fn from_yuv(mut bytes: Vec<u8>) -> Self {
         bytes.resize(Self::BYTES, 0);
         Self(bytes)
     }
 
+    /// Takes 8-bit RGB at [`Self::SIZE`], and converts it by BT.601 as ffmpeg does.
     pub fn from_rgb(rgb: &[u8]) -> Self {
         let mut bytes = vec![0; Self::BYTES];
         for (index, pixel) in rgb.as_chunks::<3>().0.iter().take(LUMA).enumerate() {
@@ -54,8 +108,8 @@ impl Thumb {
         Self(bytes)
     }
 
+    /// The cells in which the two differ in brightness or colour.
     pub(super) fn changed(&self, other: &Self) -> Cells {
-        let excess = |one: u8, other: u8| one.abs_diff(other).saturating_sub(NOISE);
         let mut cells = Cells::default();
         for row in 0..ROWS {
             let luma = row * CELL * WIDTH..(row + 1) * CELL * WIDTH;
@@ -74,50 +128,60 @@ impl Thumb {
         cells
     }
 
+    /// Whether the two count as one picture under `rule`.
     pub fn is_duplicate_of(&self, other: &Self, rule: Duplicates) -> bool {
         self.changed(other).is_duplicate(rule)
     }
 
     /// The strength of each cell's edges.
-    pub(super) fn detail(&self) -> impl Iterator<Item = u16> {
+    fn detail(&self) -> impl Iterator<Item = u16> {
         (0..ROWS).flat_map(|row| {
             let start = row * CELL * WIDTH;
-            let (lines, below) = (
-                &self.0[start..start + CELL * WIDTH],
-                &self.0[start + WIDTH..LUMA.min(start + (CELL + 1) * WIDTH)],
-            );
-            cell_sums::<WIDTH>(lines, below, |one, other| {
-                one.abs_diff(other).saturating_sub(NOISE)
-            })
+            let lines = &self.0[start..start + CELL * WIDTH];
+            let below = &self.0[start + WIDTH..LUMA.min(start + (CELL + 1) * WIDTH)];
+            cell_sums::<WIDTH>(lines, below, excess)
         })
     }
 
+    /// Zero for a blank picture.
+    pub(super) fn total_detail(&self) -> u32 {
+        self.detail().map(u32::from).sum()
+    }
+
+    /// False only if no edge is strong enough for a letter, so that OCR would find nothing.
     pub fn may_hold_text(&self) -> bool {
-        self.detail().any(|detail| detail > 100)
+        self.detail().any(|detail| detail > LETTER_DETAIL)
     }
 
     /// Slides, code and documents are mostly flat, with sharp marks here and there.
     pub fn is_text_heavy(&self) -> bool {
-        let (mut flat, mut sharp, mut levels) = (0, 0, [0; 64]);
+        let mut flat = 0;
+        let mut sharp = 0;
         for detail in self.detail() {
             flat += usize::from(detail == 0);
-            sharp += usize::from(detail > 150);
+            sharp += usize::from(detail > SHARP_DETAIL);
         }
-        self.0[..LUMA]
-            .iter()
-            .step_by(7)
-            .for_each(|&level| levels[usize::from(level / 4)] += 7);
-        levels.sort_unstable();
-        let paper: usize = levels[levels.len() - 3..].iter().sum();
-        flat * 5 > ROWS * COLUMNS * 2 && sharp >= 4 && paper * 5 > LUMA * 3
+        flat * 100 > ROWS * COLUMNS * FLAT_PERCENT
+            && sharp >= FEWEST_SHARP_CELLS
+            && self.background_pixels() * 100 > LUMA * BACKGROUND_PERCENT
+    }
+
+    /// An estimate, from a sample of the pixels.
+    fn background_pixels(&self) -> usize {
+        const STRIDE: usize = 7;
+        const LEVELS_A_SHADE: usize = 4;
+        let mut shades = [0; 256 / LEVELS_A_SHADE];
+        for &level in self.0[..LUMA].iter().step_by(STRIDE) {
+            shades[usize::from(level) / LEVELS_A_SHADE] += STRIDE;
+        }
+        shades.sort_unstable();
+        shades.iter().rev().take(BACKGROUND_SHADES).sum()
     }
 
     /// What happened to the edges in `cells` on the way to `later`.
     pub(super) fn edit(&self, later: &Self, cells: &Cells) -> Edit {
-        let (mut edit, share) = (
-            Edit::default(),
-            1.0 / (cells.count() as usize * CELL * CELL) as f32,
-        );
+        let mut edit = Edit::default();
+        let share = 1.0 / (cells.count() as usize * CELL * CELL) as f32;
         for pixel in pixels(cells).filter(|pixel| pixel + WIDTH < LUMA) {
             if self.0[pixel].abs_diff(later.0[pixel]) > NOISE {
                 edit.painted += share;
@@ -132,32 +196,31 @@ impl Thumb {
     /// Whether in `cells` this is part way from `before` to `after`, as in a fade. In a build each
     /// pixel is like one or the other, and in motion many are like neither.
     pub(super) fn is_blend(&self, before: &Self, after: &Self, cells: &Cells) -> bool {
-        let (mut between, mut all) = (0, 0);
+        let mut between = 0;
+        let mut all = 0;
         for pixel in pixels(cells) {
             let [before, now, after] = [before, self, after].map(|thumb| i16::from(thumb.0[pixel]));
-            let (come, to_go) = (now - before, after - now);
+            let come = now - before;
+            let to_go = after - now;
             if come.abs().max(to_go.abs()) > i16::from(NOISE) {
                 all += 1;
                 between += usize::from(
-                    come.signum() == to_go.signum() && come.abs().min(to_go.abs()) >= 3,
+                    come.signum() == to_go.signum() && come.abs().min(to_go.abs()) >= BLEND_STEP,
                 );
             }
         }
-        all > 0 && between * 5 >= all * 4
+        all > 0 && between * 100 >= all * BLENDED_PERCENT
     }
 
-    /// The mean brightness of 16 by 9 areas.
-    pub(super) fn outline(&self) -> [u8; 144] {
-        let mut sums = [0u32; 144];
-        for (band, lines) in self.0[..LUMA].chunks(3 * CELL * WIDTH).enumerate() {
-            for (column, sum) in cell_sums::<WIDTH>(lines, lines, |level, _| level)
-                .into_iter()
-                .enumerate()
-            {
-                sums[band * 16 + column / 3] += u32::from(sum);
+    pub(super) fn outline(&self) -> Outline {
+        let mut sums = [0u32; AREAS];
+        for (row, lines) in self.0[..LUMA].chunks(AREA * CELL * WIDTH).enumerate() {
+            let columns = cell_sums::<WIDTH>(lines, lines, |level, _| level);
+            for (column, sum) in columns.into_iter().enumerate() {
+                sums[(row * COLUMNS + column) / AREA] += u32::from(sum);
             }
         }
-        sums.map(|sum| (sum / (9 * CELL * CELL) as u32) as u8)
+        Outline(sums.map(|sum| (sum / (AREA * CELL).pow(2) as u32) as u8))
     }
 
     /// The mean difference in brightness, on ffmpeg's scale for scenes.
@@ -169,20 +232,38 @@ impl Thumb {
         differences.sum::<u32>() as f32 / LUMA as f32 / 100.0
     }
 
-    /// The share of the picture in each of 16 bands of brightness, then of each colour axis, in 255ths.
-    pub(super) fn histogram(&self) -> [u8; 48] {
-        let mut counts = [0u32; 48];
-        self.0[..LUMA]
-            .iter()
-            .step_by(17)
-            .for_each(|&level| counts[usize::from(level / 16)] += 17);
-        for (axis, plane) in self.0[LUMA..].chunks(LUMA / 4).enumerate() {
-            plane.iter().step_by(5).for_each(|&level| {
-                counts[16 * (axis + 1) + usize::from(level.clamp(96, 159) - 96) / 4] += 20
-            });
+    /// An estimate, from a sample of the pixels.
+    pub(super) fn histogram(&self) -> Histogram {
+        const LUMA_STRIDE: usize = 17;
+        const CHROMA_STRIDE: usize = 5;
+        let mut pixels = [0; 3 * BANDS];
+        for &level in self.0[..LUMA].iter().step_by(LUMA_STRIDE) {
+            pixels[usize::from(level) * BANDS / 256] += LUMA_STRIDE;
         }
-        counts.map(|count| (count * 255 / LUMA as u32).min(255) as u8)
+        let (lowest, highest) = USUAL_CHROMA.into_inner();
+        for (axis, plane) in self.0[LUMA..].chunks(LUMA / 4).enumerate() {
+            for &level in plane.iter().step_by(CHROMA_STRIDE) {
+                let level = usize::from(level.clamp(lowest, highest) - lowest);
+                let band = level * BANDS / usize::from(highest - lowest + 1);
+                // A colour sample covers four pixels.
+                pixels[BANDS * (axis + 1) + band] += 4 * CHROMA_STRIDE;
+            }
+        }
+        Histogram(pixels.map(|count| (count * 255 / LUMA).min(255) as u8))
     }
+}
+
+/// By how much two levels differ beyond the noise.
+fn excess(one: u8, other: u8) -> u8 {
+    one.abs_diff(other).saturating_sub(NOISE)
+}
+
+fn mean_difference(one: &[u8], other: &[u8]) -> f32 {
+    let differences = one
+        .iter()
+        .zip(other)
+        .map(|(one, other)| one.abs_diff(*other));
+    differences.map(f32::from).sum::<f32>() / one.len() as f32
 }
 
 /// Sums `measure` over each column of cells, in a form that the compiler vectorises.
@@ -192,12 +273,8 @@ fn cell_sums<const LINE: usize>(
     measure: impl Fn(u8, u8) -> u8,
 ) -> [u16; COLUMNS] {
     let mut columns = [0u16; LINE];
-    for (one, other) in one
-        .as_chunks::<LINE>()
-        .0
-        .iter()
-        .zip(other.as_chunks::<LINE>().0)
-    {
+    let lines = one.as_chunks::<LINE>().0.iter();
+    for (one, other) in lines.zip(other.as_chunks::<LINE>().0) {
         for x in 0..LINE {
             columns[x] += u16::from(measure(one[x], other[x]));
         }
@@ -209,6 +286,7 @@ fn cell_sums<const LINE: usize>(
     })
 }
 
+/// The places in the luma plane of these cells' pixels.
 fn pixels(cells: &Cells) -> impl Iterator<Item = usize> {
     cells.iter().flat_map(|(row, column)| {
         (0..CELL * CELL).map(move |i| (row * CELL + i / CELL) * WIDTH + column * CELL + i % CELL)

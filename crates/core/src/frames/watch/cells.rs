@@ -4,7 +4,13 @@ use crate::frames::Duplicates;
 
 pub const COLUMNS: usize = 48;
 pub const ROWS: usize = 27;
-const ROW: u64 = (1 << COLUMNS) - 1;
+const WHOLE_ROW: u64 = (1 << COLUMNS) - 1;
+/// A pointer or a caret is fewer cells wide than this.
+const NOTABLE_WIDTH: usize = 3;
+/// A pointer or a caret is fewer cells tall than this.
+const NOTABLE_HEIGHT: usize = 4;
+/// A pointer changes fewer cells than this, counting where it was and where it is.
+const NOTABLE_COUNT: u32 = 10;
 
 /// One bit a cell.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -44,41 +50,59 @@ impl Cells {
         Self(std::array::from_fn(|row| self.0[row] & !other.0[row]))
     }
 
+    fn intersection(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|row| self.0[row] & other.0[row]))
+    }
+
     /// With every cell that touches one of these.
     pub fn grown(&self) -> Self {
         Self(std::array::from_fn(|row| {
             let bits =
                 self.0[row.saturating_sub(1)] | self.0[row] | self.0[(row + 1).min(ROWS - 1)];
-            (bits | bits << 1 | bits >> 1) & ROW
+            (bits | bits << 1 | bits >> 1) & WHOLE_ROW
         }))
     }
 
     /// Each patch of touching cells, filled out to a rectangle.
     pub fn boxed(&self) -> Self {
-        let (mut rest, mut boxes) = (*self, Self::default());
-        while let Some(row) = rest.0.iter().position(|&bits| bits != 0) {
-            let (mut patch, mut before) = (Self::default(), Self::default());
-            patch.0[row] = 1 << rest.0[row].trailing_zeros();
-            while patch != before {
-                (before, patch) = (patch, rest.without(&rest.without(&patch.grown())));
-            }
-            let columns = patch.0.iter().fold(0, |all, bits| all | bits);
-            let span =
-                (u64::MAX >> columns.leading_zeros()) & (u64::MAX << columns.trailing_zeros());
-            boxes = boxes.union(&Self(patch.0.map(|bits| if bits == 0 { 0 } else { span })));
+        let mut rest = *self;
+        let mut boxes = Self::default();
+        while let Some(patch) = rest.first_patch() {
+            boxes = boxes.union(&patch.bounding_box());
             rest = rest.without(&patch);
         }
         boxes
     }
 
+    /// The first cell, and all that are joined to it.
+    fn first_patch(&self) -> Option<Self> {
+        let (row, column) = self.iter().next()?;
+        let mut patch = Self::default();
+        patch.0[row] = 1 << column;
+        loop {
+            let wider = patch.grown().intersection(self);
+            if wider == patch {
+                return Some(patch);
+            }
+            patch = wider;
+        }
+    }
+
+    /// For one patch, which is not empty.
+    fn bounding_box(&self) -> Self {
+        let columns = self.0.iter().fold(0, |all, bits| all | bits);
+        let span = (u64::MAX >> columns.leading_zeros()) & (u64::MAX << columns.trailing_zeros());
+        Self(self.0.map(|bits| if bits == 0 { 0 } else { span }))
+    }
+
     /// Whether a change in these cells is more than a pointer or a caret: a few words, or a stroke.
     pub fn is_notable(&self) -> bool {
-        let wide = self.0.iter().any(|bits| bits & bits >> 1 & bits >> 2 != 0);
-        let tall = self
-            .0
-            .windows(4)
-            .any(|rows| rows.iter().fold(ROW, |all, bits| all & bits) != 0);
-        wide || tall || self.count() >= 10
+        let is_wide =
+            |bits: &u64| (0..NOTABLE_WIDTH).fold(WHOLE_ROW, |all, shift| all & bits >> shift) != 0;
+        let is_tall = |rows: &[u64]| rows.iter().fold(WHOLE_ROW, |all, bits| all & bits) != 0;
+        self.0.iter().any(is_wide)
+            || self.0.windows(NOTABLE_HEIGHT).any(is_tall)
+            || self.count() >= NOTABLE_COUNT
     }
 
     /// Whether two pictures that differ in these cells count as one.

@@ -1,48 +1,59 @@
 //! Covers what moves: one frame for each shot, and more along a long one while it keeps changing.
 
-use super::stills::Still;
-use super::{Sample, Step};
+use super::cuts::{Difference, Neighbourhood};
+use super::stills::Stills;
+use super::{Findings, Sample, Step};
+use crate::frames::thumb::{Histogram, Outline};
 use crate::frames::{Candidate, Duplicates, Micros, Rank};
-use std::ops::Range;
 use std::sync::Arc;
 
-/// Times are in seconds. Motion between two stills that is shorter than this is a transition.
-const LONGEST_TRANSITION: f64 = 2.5;
+/// Motion between two stills that is shorter than this is a transition.
+const LONGEST_TRANSITION_SECONDS: f64 = 2.5;
 /// What looks like a longer fade is a slow pan.
-const LONGEST_FADE: f64 = 6.0;
-/// Mean differences of two outlines. Below the first they are one view, and above the second two scenes.
+const LONGEST_FADE_SECONDS: f64 = 6.0;
+/// Two outlines that differ by no more than this show one view.
 const SAME_VIEW: f32 = 3.0;
+/// The same during a still, which has a frame already.
+const SAME_VIEW_IN_STILL: f32 = 6.0;
+/// Two outlines that differ by more than this show two scenes.
 const OTHER_SCENE: f32 = 30.0;
+/// Scrolled text has the outline that it had, so a view is also new once this many pictures' worth has moved.
+const MOTION_OF_NEW_VIEW: f32 = 1.0;
+const SAMPLES_PER_TEXT_VOTE: usize = 5;
+/// A video is text-heavy unless this many times more samples vote against it than for it.
+const TEXT_VOTE_WEIGHT: usize = 2;
+/// A video is very dynamic with more than one cut in this many base intervals.
+const INTERVALS_PER_CUT: f64 = 2.0;
+/// A key frame is as good as another frame with this many times its detail.
+const KEY_FRAME_WORTH: f32 = 1.5;
+/// What each second of decoding takes from a frame's worth.
+const DECODING_COST: f32 = 0.2;
 
 /// What is kept of each sample.
-struct Mark {
+struct Summary {
     time: Micros,
     key: bool,
-    /// Seconds since the last key frame, all of which must be decoded to reach this one.
-    depth: f32,
+    /// All of these must be decoded to reach this frame.
+    seconds_since_key: f32,
     detail: u32,
-    outline: [u8; 144],
-    /// The share of the cells outside the mask that changed since the sample before.
-    moved: f32,
-    distance: f32,
-    /// How much of the picture changed its brightness or colour, wherever that is.
-    recolouring: f32,
+    outline: Outline,
+    moved_share: f32,
+    difference: Difference,
 }
 
-pub struct Shots {
-    pub candidates: Vec<Candidate>,
-    pub text_heavy: bool,
-    pub very_dynamic: bool,
+struct Previous {
+    sample: Arc<Sample>,
+    histogram: Histogram,
 }
 
 pub struct Footage {
     cut_threshold: Option<f64>,
     duplicates: Duplicates,
     base_interval: f64,
-    marks: Vec<Mark>,
-    previous: Option<(Arc<Sample>, [u8; 48])>,
-    /// Votes against and for text.
-    text_votes: [usize; 2],
+    summaries: Vec<Summary>,
+    previous: Option<Previous>,
+    votes_for_text: usize,
+    votes_against_text: usize,
 }
 
 impl Footage {
@@ -51,169 +62,179 @@ impl Footage {
             cut_threshold,
             duplicates,
             base_interval,
-            marks: Vec::new(),
+            summaries: Vec::new(),
             previous: None,
-            text_votes: [0; 2],
+            votes_for_text: 0,
+            votes_against_text: 0,
         }
     }
 
-    pub fn push(
-        &mut self,
-        Step {
-            sample,
-            changed,
-            mask,
-        }: &Step,
-    ) {
-        let (thumb, histogram) = (&sample.thumb, sample.thumb.histogram());
-        let (distance, recolouring) = match self.previous.replace((sample.clone(), histogram)) {
-            Some((previous, before)) => (
-                previous.thumb.distance(thumb),
-                mean_difference(&before, &histogram) * 8.0 / 255.0,
-            ),
-            None => (0.0, 0.0),
-        };
-        let detail = thumb.detail().map(u32::from).sum();
-        if self.marks.len().is_multiple_of(5) && detail > 0 {
-            self.text_votes[usize::from(thumb.is_text_heavy())] += 1;
+    pub fn push(&mut self, step: &Step) {
+        let sample = &step.sample;
+        let detail = sample.thumb.total_detail();
+        if self.summaries.len().is_multiple_of(SAMPLES_PER_TEXT_VOTE) && detail > 0 {
+            if sample.thumb.is_text_heavy() {
+                self.votes_for_text += 1;
+            } else {
+                self.votes_against_text += 1;
+            }
         }
-        let moved = changed.without(mask).share();
-        let depth = self
-            .marks
-            .last()
-            .filter(|_| !sample.key)
-            .map_or(0.0, |last| last.depth + sample.time.since(last.time) as f32);
-        self.marks.push(Mark {
+        let seconds_since_key = match self.summaries.last() {
+            Some(last) if !sample.key => {
+                last.seconds_since_key + sample.time.since(last.time) as f32
+            }
+            _ => 0.0,
+        };
+        let difference = self.advance_to(sample);
+        self.summaries.push(Summary {
             time: sample.time,
             key: sample.key,
-            depth,
+            seconds_since_key,
             detail,
-            outline: thumb.outline(),
-            moved,
-            distance,
-            recolouring,
+            outline: sample.thumb.outline(),
+            moved_share: step.moved_share(),
+            difference,
         });
     }
 
-    /// A cut stands out from the motion on both sides of it.
-    fn is_cut(&self, index: usize) -> bool {
-        let mark = &self.marks[index];
-        let around = |measure: fn(&Mark) -> f32| {
-            let neighbours =
-                [index - 1, index + 1].map(|index| self.marks.get(index).map_or(0.0, measure));
-            neighbours[0].max(neighbours[1])
+    fn advance_to(&mut self, sample: &Arc<Sample>) -> Difference {
+        let histogram = sample.thumb.histogram();
+        let difference = self.previous.as_ref().map(|previous| Difference {
+            distance: previous.sample.thumb.distance(&sample.thumb),
+            recolouring: previous.histogram.distance(&histogram),
+        });
+        let sample = sample.clone();
+        self.previous = Some(Previous { sample, histogram });
+        difference.unwrap_or_default()
+    }
+
+    /// The candidates are those of the footage alone.
+    pub fn finish(&self, stills: &Stills, end: Micros) -> Findings {
+        let mut coverage = Coverage {
+            footage: self,
+            stills,
+            candidates: Vec::new(),
+            shown: None,
+            needs_frame: false,
+            moved: 0.0,
         };
-        let (motion, flicker) = (
-            around(|mark| mark.distance),
-            around(|mark| mark.recolouring),
-        );
-        match self.cut_threshold {
-            Some(threshold) => {
-                f64::from(mark.distance - self.marks[index - 1].distance) > threshold
-            }
-            // Encoders put a key frame at a cut, so there less evidence will do.
-            None => {
-                let margin = if mark.key { 1.25 } else { 1.8 };
-                mark.distance > 0.06
-                    && (mark.distance > margin * motion
-                        || mark.recolouring > (1.5 * margin * flicker).max(0.12))
-            }
+        let cuts: Vec<usize> = (1..self.summaries.len())
+            .filter(|&index| self.is_cut(index))
+            .collect();
+        let mut start = 0;
+        for &next in cuts.iter().chain([&self.summaries.len()]) {
+            coverage.cover_shot(&self.summaries[start..next]);
+            start = next;
+        }
+        let seconds = self
+            .summaries
+            .first()
+            .map_or(0.0, |first| end.since(first.time));
+        Findings {
+            candidates: coverage.candidates,
+            text_heavy: self.votes_for_text * TEXT_VOTE_WEIGHT > self.votes_against_text,
+            very_dynamic: cuts.len() as f64 > seconds / (INTERVALS_PER_CUT * self.base_interval),
         }
     }
 
-    pub fn finish(&self, stills: &[Still], fades: &[Range<Micros>], end: Micros) -> Shots {
-        let still_at = |time: Micros| {
-            stills[..stills.partition_point(|still| still.start <= time)]
-                .last()
-                .filter(|still| time < still.end)
+    fn is_cut(&self, index: usize) -> bool {
+        let after = self.summaries.get(index + 1);
+        let neighbourhood = Neighbourhood {
+            before: self.summaries[index - 1].difference,
+            at: self.summaries[index].difference,
+            after: after.map(|after| after.difference).unwrap_or_default(),
+            is_key_frame: self.summaries[index].key,
         };
-        let in_fade = |time: Micros| {
-            let fade = fades[..fades.partition_point(|fade| fade.start <= time)].last();
-            fade.is_some_and(|fade| time < fade.end && fade.end.since(fade.start) < LONGEST_FADE)
-        };
-        let is_moving = |mark: &Mark| {
-            !in_fade(mark.time) && still_at(mark.time).is_none_or(|still| still.partly_footage)
-        };
-        let cuts = (1..self.marks.len()).filter(|&index| self.is_cut(index));
-        let edges: Vec<usize> = [0]
-            .into_iter()
-            .chain(cuts)
-            .chain([self.marks.len()])
-            .collect();
-        let mut candidates = Vec::new();
-        let mut shown: Option<&Mark> = None;
-        for shot in edges.windows(2).map(|edge| &self.marks[edge[0]..edge[1]]) {
-            let mut needs_frame = shot.iter().all(|mark| still_at(mark.time).is_none());
-            let mut moved = 0.0;
-            for stretch in shot.chunk_by(|one, next| is_moving(one) == is_moving(next)) {
-                let length = stretch[stretch.len() - 1].time.since(stretch[0].time);
-                if !is_moving(&stretch[0]) || (length < LONGEST_TRANSITION && !needs_frame) {
-                    shown = stretch
-                        .iter()
-                        .rfind(|mark| still_at(mark.time).is_some())
-                        .or(shown);
-                    continue;
-                }
-                let slots = ((length / self.base_interval) as usize).max(1);
-                for slot in stretch.chunks(stretch.len().div_ceil(slots)) {
-                    let best = best_of(slot);
-                    let novelty = shown.map_or(f32::MAX, |shown| {
-                        mean_difference(&shown.outline, &best.outline)
-                    });
-                    moved += slot.iter().map(|mark| mark.moved).sum::<f32>();
-                    // Scrolled text has the outline that it had, so much motion counts as new too.
-                    let is_new =
-                        self.duplicates == Duplicates::Keep || novelty > SAME_VIEW || moved > 1.0;
-                    let is_held = still_at(best.time).is_some();
-                    if best.detail > 0
-                        && (needs_frame || (is_new && (!is_held || novelty > 2.0 * SAME_VIEW)))
-                    {
-                        let rank = if needs_frame || novelty > OTHER_SCENE {
-                            Rank::Scene
-                        } else {
-                            Rank::Grid
-                        };
-                        candidates.push(Candidate {
-                            time: best.time,
-                            rank,
-                        });
-                        (shown, needs_frame, moved) = (Some(best), false, 0.0);
-                    }
-                }
-            }
-        }
-        let seconds = self
-            .marks
-            .first()
-            .map_or(0.0, |first| end.since(first.time));
-        Shots {
-            candidates,
-            text_heavy: self.text_votes[1] * 2 > self.text_votes[0],
-            very_dynamic: edges.len() as f64 > seconds / (2.0 * self.base_interval) + 2.0,
-        }
+        neighbourhood.is_cut(self.cut_threshold)
     }
 }
 
-/// The sharpest sample, since blur and blends have weaker edges. One that is cheap to reach wins if it comes close.
-fn best_of(slot: &[Mark]) -> &Mark {
-    let worth = |mark: &Mark| {
-        mark.detail as f32
-            * if mark.key {
-                1.5
+/// A walk through the shots that picks frames for what no still shows.
+struct Coverage<'a> {
+    footage: &'a Footage,
+    stills: &'a Stills,
+    candidates: Vec<Candidate>,
+    /// The latest picture that has a frame, as footage or as a still.
+    shown: Option<&'a Summary>,
+    /// The present shot has neither a still nor a frame.
+    needs_frame: bool,
+    /// How many pictures' worth has moved in the present shot since its last frame.
+    moved: f32,
+}
+
+impl<'a> Coverage<'a> {
+    fn cover_shot(&mut self, shot: &'a [Summary]) {
+        let stills = self.stills;
+        self.needs_frame = !shot.iter().any(|sample| is_held(sample, stills));
+        self.moved = 0.0;
+        for stretch in shot.chunk_by(|one, next| is_moving(one, stills) == is_moving(next, stills))
+        {
+            let seconds = stretch[stretch.len() - 1].time.since(stretch[0].time);
+            let is_transition = seconds < LONGEST_TRANSITION_SECONDS && !self.needs_frame;
+            if is_moving(&stretch[0], stills) && !is_transition {
+                let slots = ((seconds / self.footage.base_interval) as usize).max(1);
+                for slot in stretch.chunks(stretch.len().div_ceil(slots)) {
+                    self.cover_slot(slot);
+                }
             } else {
-                1.0 / (1.0 + 0.2 * mark.depth)
+                let held = stretch.iter().rfind(|sample| is_held(sample, stills));
+                self.shown = held.or(self.shown);
             }
+        }
+    }
+
+    /// Gives about one base interval of motion a frame, if it shows something new.
+    fn cover_slot(&mut self, slot: &'a [Summary]) {
+        let Some(best) = best_of(slot) else { return };
+        let novelty = self
+            .shown
+            .map_or(f32::MAX, |shown| shown.outline.distance(&best.outline));
+        self.moved += slot.iter().map(|sample| sample.moved_share).sum::<f32>();
+        let is_new = if is_held(best, self.stills) {
+            novelty > SAME_VIEW_IN_STILL
+        } else {
+            let keeps_duplicates = self.footage.duplicates == Duplicates::Keep;
+            keeps_duplicates || novelty > SAME_VIEW || self.moved > MOTION_OF_NEW_VIEW
+        };
+        if best.detail == 0 || !(self.needs_frame || is_new) {
+            return;
+        }
+        let is_scene = self.needs_frame || novelty > OTHER_SCENE;
+        self.candidates.push(Candidate {
+            time: best.time,
+            rank: if is_scene { Rank::Scene } else { Rank::Grid },
+        });
+        self.shown = Some(best);
+        self.needs_frame = false;
+        self.moved = 0.0;
+    }
+}
+
+fn is_held(sample: &Summary, stills: &Stills) -> bool {
+    stills.still_at(sample.time).is_some()
+}
+
+fn is_moving(sample: &Summary, stills: &Stills) -> bool {
+    let fade = stills.fade_at(sample.time);
+    let is_fading = fade.is_some_and(|fade| fade.end.since(fade.start) < LONGEST_FADE_SECONDS);
+    !is_fading
+        && stills
+            .still_at(sample.time)
+            .is_none_or(|still| still.partly_footage)
+}
+
+/// The sharpest sample, since blur and blends have weaker edges. One that is cheap to reach wins
+/// if it comes close, and the earlier of equals.
+fn best_of(slot: &[Summary]) -> Option<&Summary> {
+    let worth = |sample: &Summary| {
+        let cheapness = if sample.key {
+            KEY_FRAME_WORTH
+        } else {
+            1.0 / (1.0 + DECODING_COST * sample.seconds_since_key)
+        };
+        sample.detail as f32 * cheapness
     };
     slot.iter()
         .rev()
         .max_by(|one, other| worth(one).total_cmp(&worth(other)))
-        .expect("a slot is never empty")
-}
-
-fn mean_difference(one: &[u8], other: &[u8]) -> f32 {
-    one.iter()
-        .zip(other)
-        .map(|(one, other)| f32::from(one.abs_diff(*other)))
-        .sum::<f32>()
-        / one.len() as f32
 }

@@ -3,8 +3,11 @@
 //! [`stills`] finds pictures that hold, and [`footage`] covers whatever moves between them.
 
 pub(super) mod cells;
+mod cuts;
 mod footage;
+mod ranking;
 mod restless;
+mod run;
 mod stills;
 
 use super::{Candidate, Micros, Plan, Rank, Sampling, Thumb};
@@ -13,13 +16,18 @@ use footage::Footage;
 use restless::Restless;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use stills::Stills;
+use stills::{StillFinder, Stills};
 
 /// Samples are judged this far behind, so that a presenter is known from the start.
-const LOOKAHEAD: usize = 80;
+const LOOKAHEAD_SAMPLES: usize = 80;
 /// Samples closer than this show motion, and not just change.
 const CLOSE_SECONDS: f64 = 0.6;
+/// A step that changes no more of the picture than this is a pen or a keyboard.
+const PEN_SHARE: f32 = 0.03;
+/// A chapter's mark is often a moment early, so its picture is the one that holds this much later.
+const CHAPTER_LAG_SECONDS: f64 = 1.0;
 
+/// One decoded frame.
 pub struct Sample {
     pub time: Micros,
     pub thumb: Thumb,
@@ -39,21 +47,35 @@ struct Step {
     mask: Cells,
 }
 
+impl Step {
+    /// The share of the picture that changed, restless cells apart.
+    fn moved_share(&self) -> f32 {
+        self.changed.without(&self.mask).share()
+    }
+}
+
+/// What the watcher made of a range.
 pub struct Findings {
+    /// In order of time, with no time twice. Empty only if there was no sample.
     pub candidates: Vec<Candidate>,
+    /// Much of the video is slides, code or documents.
     pub text_heavy: bool,
+    /// The video has many cuts for its length.
     pub very_dynamic: bool,
 }
 
+/// Takes samples one at a time, and keeps the thumbnails of a bounded number of them.
 pub struct Watcher {
     latest: Option<Arc<Sample>>,
-    waiting: VecDeque<(Arc<Sample>, Cells)>,
+    /// Their masks are filled in when they are judged.
+    waiting: VecDeque<Step>,
     restless: Restless,
-    stills: Stills,
+    stills: StillFinder,
     footage: Footage,
 }
 
 impl Watcher {
+    /// Follows the plan's base interval, rule for duplicates and scene threshold.
     pub fn new(plan: &Plan) -> Self {
         let cut_threshold = if let Sampling::Auto { scene_threshold } = plan.sampling {
             scene_threshold
@@ -64,7 +86,7 @@ impl Watcher {
             latest: None,
             waiting: VecDeque::new(),
             restless: Restless::default(),
-            stills: Stills::new(plan.duplicates, plan.base_interval_seconds),
+            stills: StillFinder::new(plan.duplicates, plan.base_interval_seconds),
             footage: Footage::new(cut_threshold, plan.duplicates, plan.base_interval_seconds),
         }
     }
@@ -79,13 +101,17 @@ impl Watcher {
             .unwrap_or_default();
         if !sample.after_skip {
             // A stream that sends no frames for a while is at rest.
-            let close =
+            let is_close =
                 previous.is_some_and(|previous| sample.time.since(previous.time) < CLOSE_SECONDS);
-            self.restless
-                .observe(sample.time, &if close { changed } else { Cells::default() });
+            let moved = if is_close { changed } else { Cells::default() };
+            self.restless.observe(sample.time, &moved);
         }
-        self.waiting.push_back((sample, changed));
-        if self.waiting.len() > LOOKAHEAD {
+        self.waiting.push_back(Step {
+            sample,
+            changed,
+            mask: Cells::default(),
+        });
+        if self.waiting.len() > LOOKAHEAD_SAMPLES {
             self.judge_next();
         }
     }
@@ -99,16 +125,12 @@ impl Watcher {
 
     /// Whether things keep appearing in the frames that were skipped, so that none should be.
     pub fn distrusts_skips(&self) -> bool {
-        self.stills.unannounced >= 2 && self.stills.unannounced * 8 > self.stills.changes
+        self.stills.distrusts_skips()
     }
 
     fn judge_next(&mut self) {
-        if let Some((sample, changed)) = self.waiting.pop_front() {
-            let step = Step {
-                sample,
-                changed,
-                mask: self.restless.mask(),
-            };
+        if let Some(mut step) = self.waiting.pop_front() {
+            step.mask = self.restless.mask();
             self.footage.push(&step);
             self.stills.push(&step);
         }
@@ -117,28 +139,14 @@ impl Watcher {
     /// `end` is where the range ends, and `chapters` are where they start.
     pub fn finish(mut self, end: Micros, chapters: &[Micros]) -> Findings {
         self.flush();
-        let (stills, fades) = self.stills.finish(end);
-        let shots = self.footage.finish(&stills, &fades, end);
-        let mut candidates: Vec<Candidate> = stills
-            .iter()
-            .filter_map(|still| still.candidate)
-            .chain(shots.candidates)
-            .collect();
+        let stills = self.stills.finish(end);
+        let mut findings = self.footage.finish(&stills, end);
+        let candidates = &mut findings.candidates;
+        candidates.extend(stills.stills.iter().filter_map(|still| still.candidate));
         candidates.sort_by_key(|candidate| (candidate.time, candidate.rank));
         candidates.dedup_by_key(|candidate| candidate.time);
         for &start in chapters {
-            // A chapter's mark is often a moment early, so its picture is the one that holds a second later.
-            let holding = stills
-                .iter()
-                .find(|still| (still.start..still.end).contains(&start.plus(1.0)));
-            let from = holding.map_or(start, |still| still.start);
-            let until = holding.map_or(end, |still| still.end);
-            if let Some(first) = candidates
-                .iter_mut()
-                .find(|candidate| (from..until).contains(&candidate.time))
-            {
-                first.rank = first.rank.min(Rank::Chapter);
-            }
+            mark_chapter(candidates, &stills, start, end);
         }
         if candidates.is_empty() {
             candidates.extend(self.latest.map(|only| Candidate {
@@ -146,10 +154,18 @@ impl Watcher {
                 rank: Rank::Scene,
             }));
         }
-        Findings {
-            candidates,
-            text_heavy: shots.text_heavy,
-            very_dynamic: shots.very_dynamic,
-        }
+        findings
+    }
+}
+
+/// Raises the rank of the first frame of the chapter that begins at `start`.
+fn mark_chapter(candidates: &mut [Candidate], stills: &Stills, start: Micros, end: Micros) {
+    let holding = stills.still_at(start.plus(CHAPTER_LAG_SECONDS));
+    let shown = holding.map_or(start..end, |still| still.start..still.end);
+    if let Some(first) = candidates
+        .iter_mut()
+        .find(|candidate| shown.contains(&candidate.time))
+    {
+        first.rank = first.rank.min(Rank::Chapter);
     }
 }
