@@ -41,7 +41,7 @@ RUN apt-get update \
     && /opt/yt-dlp/bin/pip install --no-cache-dir 'yt-dlp[default,curl-cffi,deno]' \
     && install -d -o 1000 -g 1000 -m 700 /data
 COPY scripts/upgrade-yt-dlp /usr/local/bin/
-COPY LICENSE crates/infer/assets/silero-vad.LICENSE /usr/share/doc/video-mcp/
+COPY LICENSE crates/speech/assets/silero-vad.LICENSE /usr/share/doc/video-mcp/
 ENV PATH=/data/yt-dlp/bin:/usr/local/bin:/usr/bin:/bin:/opt/yt-dlp/bin \
     HOME=/data \
     VIDEO_MCP_DATA_DIR=/data \

@@ -9,7 +9,7 @@ const CONTEXT: usize = 64;
 const STATE: [f32; 128] = [0.0; 128];
 
 static MODEL: LazyLock<Result<rten::Model>> = LazyLock::new(|| {
-    rten::Model::load_static_slice(include_bytes!("../../assets/silero_vad_16k_sequence.onnx"))
+    rten::Model::load_static_slice(include_bytes!("../../../speech/assets/silero_vad_16k_sequence.onnx"))
         .map_err(Error::internal)
 });
 

@@ -1,0 +1,130 @@
+//! The streaming front end: mix down, detect speech on several cores, and pack it into windows.
+
+use super::{FRAME_SAMPLES, Packer, Window, frames_in, level, vad};
+use crate::compute;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use video_mcp_core::{Millis, Result, cores};
+
+/// Chunks of this length are judged independently, so that they can spread over the cores.
+const CHUNK_FRAMES: usize = frames_in(32_768);
+/// The detector first hears this much of the chunk before.
+const WARM_UP_FRAMES: usize = frames_in(1024);
+const MAX_CHUNKS_IN_FLIGHT: usize = 8;
+
+/// The windows of speech in `blocks` of interleaved 16 kHz samples, the first of which is at `start`.
+/// `channels` is one or two.
+///
+/// An error from `blocks` comes after the windows that were complete before it, and ends the stream.
+/// The sound of the unfinished window is dropped, since it may break off inside a word.
+pub fn windows(
+    blocks: impl Stream<Item = Result<Vec<f32>>> + Send,
+    channels: usize,
+    start: Millis,
+) -> impl Stream<Item = Result<Window>> + Send {
+    // Unlike `try_buffered`, `buffered` keeps an error behind the chunks that came before it.
+    let judged = through(blocks, Chunker::new(channels))
+        .map(|chunk| async move { judge(chunk?).await })
+        .buffered(cores().min(MAX_CHUNKS_IN_FLIGHT));
+    through(judged, Packer::new(start))
+}
+
+/// A step of the front end that holds some of its input back.
+trait Stage: Send {
+    type Input: Send;
+    type Output: Send;
+
+    fn accept(&mut self, input: Self::Input) -> Vec<Self::Output>;
+
+    /// Gives up what is still held, once the input has ended.
+    fn flush(self) -> Vec<Self::Output>;
+}
+
+/// Streams what `stage` makes of `inputs`. The first error ends the stream, with no flush.
+fn through<S: Stage>(
+    inputs: impl Stream<Item = Result<S::Input>> + Send,
+    stage: S,
+) -> impl Stream<Item = Result<S::Output>> + Send {
+    let start = Some((Box::pin(inputs), stage));
+    let steps = stream::try_unfold(start, |state| async move {
+        let Some((mut inputs, mut stage)) = state else {
+            return Result::<_>::Ok(None);
+        };
+        Ok(Some(match inputs.try_next().await? {
+            Some(input) => (stage.accept(input), Some((inputs, stage))),
+            None => (stage.flush(), None),
+        }))
+    });
+    steps
+        .map_ok(|outputs| stream::iter(outputs).map(Ok))
+        .try_flatten()
+}
+
+/// Mixes blocks down, and cuts them into chunks that each begin with their warm-up.
+struct Chunker {
+    channels: usize,
+    mono: Vec<f32>,
+}
+
+impl Chunker {
+    fn new(channels: usize) -> Self {
+        Self {
+            channels,
+            mono: vec![0.0; WARM_UP_FRAMES * FRAME_SAMPLES],
+        }
+    }
+}
+
+impl Stage for Chunker {
+    type Input = Vec<f32>;
+    type Output = Vec<f32>;
+
+    fn accept(&mut self, block: Vec<f32>) -> Vec<Vec<f32>> {
+        const FULL: usize = (WARM_UP_FRAMES + CHUNK_FRAMES) * FRAME_SAMPLES;
+        level::mix_down(&block, self.channels, &mut self.mono);
+        let mut chunks = Vec::new();
+        while self.mono.len() >= FULL {
+            chunks.push(self.mono[..FULL].to_vec());
+            self.mono.drain(..CHUNK_FRAMES * FRAME_SAMPLES);
+        }
+        chunks
+    }
+
+    fn flush(mut self) -> Vec<Vec<f32>> {
+        let whole_frames = self.mono.len() / FRAME_SAMPLES;
+        self.mono.truncate(whole_frames * FRAME_SAMPLES);
+        vec![self.mono]
+    }
+}
+
+/// A chunk, and each of its frames' probability of speech. Both begin with the warm-up.
+struct JudgedChunk {
+    samples: Vec<f32>,
+    probabilities: Vec<f32>,
+}
+
+async fn judge(samples: Vec<f32>) -> Result<JudgedChunk> {
+    compute(move || {
+        let probabilities = vad::speech_probabilities(&samples)?;
+        Ok(JudgedChunk {
+            samples,
+            probabilities,
+        })
+    })
+    .await
+}
+
+impl Stage for Packer {
+    type Input = JudgedChunk;
+    type Output = Window;
+
+    fn accept(&mut self, chunk: JudgedChunk) -> Vec<Window> {
+        self.push(
+            &chunk.samples[WARM_UP_FRAMES * FRAME_SAMPLES..],
+            &chunk.probabilities[WARM_UP_FRAMES..],
+        )
+    }
+
+    fn flush(self) -> Vec<Window> {
+        self.finish()
+    }
+}

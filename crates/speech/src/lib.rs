@@ -1,0 +1,23 @@
+//! The seam for speech: a window of sound in, timed words out.
+//!
+//! [`windows`] turns samples into windows of speech. A [`Recognizer`] opens a [`Session`] for one
+//! recording, and [`transcribe`] drives the windows through it. A recogniser that runs on a local
+//! device shares that device between jobs through the [`scheduler`].
+
+pub mod audio;
+mod compute;
+mod device;
+mod driver;
+mod model_name;
+mod priority;
+mod recognizer;
+pub mod scheduler;
+mod segments;
+
+pub use audio::{Window, windows};
+pub use compute::compute;
+pub use device::{Device, Gpu, Usage};
+pub use driver::{Piece, transcribe};
+pub use model_name::ModelName;
+pub use priority::Priority;
+pub use recognizer::{Options, Recognizer, Session, TimedWord};

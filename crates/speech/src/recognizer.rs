@@ -1,0 +1,87 @@
+//! What the service asks of any speech model, wherever it runs.
+
+use crate::{Device, ModelName, Piece, Priority, Usage, Window};
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use video_mcp_core::transcript::{Decoding, Task};
+use video_mcp_core::{Millis, Result, TimeRange};
+
+/// Everything that changes a transcript's words.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    pub model: ModelName,
+    pub task: Task,
+    /// `None` has the recogniser find it.
+    pub language: Option<String>,
+    pub range: TimeRange,
+    /// Names and terms that the model should expect.
+    pub hotwords: Option<String>,
+    pub word_timestamps: bool,
+}
+
+/// A word, on the source's clock.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TimedWord {
+    /// With the space before it, if it has one.
+    pub text: String,
+    pub start: Millis,
+    pub end: Millis,
+    /// The word's tokens and its window's scores, if the model has such things.
+    pub decoding: Option<Decoding>,
+}
+
+/// Turns speech into words with any of its models. All jobs share one recogniser.
+#[async_trait]
+pub trait Recognizer: Send + Sync {
+    /// What it runs on, with each GPU's memory as it is now.
+    fn device(&self) -> Device;
+
+    /// How much it has done since it started.
+    fn usage(&self) -> Usage;
+
+    /// False for a model that is missing, incomplete or cut short. It does not read the weights.
+    fn is_installed(&self, model: &ModelName) -> bool;
+
+    /// The listed models for which [`Self::is_installed`] holds.
+    fn installed_models(&self) -> Vec<ModelName>;
+
+    /// Installs or repairs a model, and does nothing if it is whole. The operator's own folder is
+    /// never changed: if that is damaged, this fails.
+    async fn install(&self, model: &ModelName) -> Result<()>;
+
+    /// Makes this the resident model, which is loaded ahead of any job and kept between jobs.
+    /// Returns once it has loaded, or with why it cannot. Call it again after a failure or a repair.
+    async fn keep_loaded(&self, model: &ModelName) -> Result<()>;
+
+    /// Fails for as long as the latest attempt to load the resident model is one that failed.
+    fn health(&self) -> Result<()>;
+
+    /// Refuses a model that is not installed, and options that the model cannot honour.
+    async fn check(&self, options: &Options) -> Result<()>;
+
+    /// Starts on one recording, and fails where [`Self::check`] would. `resumed` is the last piece
+    /// of an earlier run, or an empty piece at the start of the range.
+    async fn open(
+        &self,
+        options: &Options,
+        priority: Priority,
+        resumed: &Piece,
+    ) -> Result<Box<dyn Session>>;
+}
+
+/// One recording's use of a recogniser. Dropping it withdraws the windows that still wait.
+#[async_trait]
+pub trait Session: Send + Sync {
+    /// The words of a window, in order. A window may wait for later ones, as in a language vote,
+    /// so keep [`Self::windows_in_flight`] calls under way, and say when there are no more.
+    async fn recognize(&self, window: Window) -> Result<Vec<TimedWord>>;
+
+    /// The code of the spoken language, as far as it is known by now.
+    fn language(&self) -> Option<String>;
+
+    /// How many windows to keep under way, so that the device is never idle. It changes with load.
+    fn windows_in_flight(&self) -> usize;
+
+    /// Says that there are only `count` windows in all, so that none waits for another to come.
+    fn all_windows_sent(&self, _count: usize) {}
+}
