@@ -44,7 +44,7 @@ impl Service {
 
     /// Returns whether there was anything to do.
     fn embed_some(&self) -> Result<bool> {
-        let index = &self.store.library.index;
+        let index = &self.store.index;
         let vector = |(id, text): (i64, String)| {
             Ok((
                 id,

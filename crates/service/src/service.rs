@@ -55,7 +55,7 @@ impl Service {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let service = Arc::new(Self {
             engine: Engine::start(backend, settings.models_dir.clone(), settings.idle_unload)?,
-            youtube: Youtube::new(settings.youtube(store.scratch_root().to_owned()))?,
+            youtube: Youtube::new(settings.youtube(store.scratch.root().to_owned()))?,
             jobs: Registry::new(settings.limits.jobs, cores),
             metrics: Metrics::default(),
             model: watch::Sender::new(ModelState::of(&settings)),

@@ -1,49 +1,73 @@
 //! File operations that leave either the old state or the new one.
 
-use serde::de::DeserializeOwned;
-use std::fs::{self, DirBuilder, File};
-use std::io::{ErrorKind, Write};
+use std::fs::DirBuilder;
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use tempfile::{NamedTempFile, TempDir};
-use video_mcp_core::{Result, error};
+use video_mcp_core::Result;
 
+/// The unit of `st_blocks`.
+const BLOCK_BYTES: u64 = 512;
+
+/// Makes a folder, and its parents, for the owner alone. One that exists is left as it is.
 pub fn private_folder(path: &Path) -> Result<()> {
-    Ok(DirBuilder::new().recursive(true).mode(0o700).create(path)?)
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    Ok(made.map_err(|cause| naming(path, cause))?)
 }
 
-pub fn empty_folder(path: &Path) -> Result<()> {
-    absent_is_none(fs::remove_dir_all(path))?;
-    private_folder(path)
-}
-
-/// Readable by the owner alone. `staging` is a folder on the same file system.
+/// Replaces `path` with a file that only the owner can read. `staging` is a folder on the same
+/// file system.
 pub fn write_atomically(path: &Path, bytes: &[u8], staging: &Path) -> Result<()> {
-    let mut file = NamedTempFile::new_in(staging)?;
-    file.write_all(bytes)?;
-    file.as_file().sync_data()?;
-    file.persist(path).map_err(|failed| failed.error)?;
-    Ok(())
+    let write = || {
+        let mut file = NamedTempFile::new_in(staging)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_data()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    Ok(write().map_err(|cause| naming(path, cause))?)
+}
+
+/// The bytes that can still be written to the disk that holds, or would hold, this path.
+pub fn free_bytes(path: &Path) -> Result<u64> {
+    let existing = path
+        .ancestors()
+        .find(|ancestor| ancestor.exists())
+        .unwrap_or(path);
+    let disk = rustix::fs::statvfs(existing).map_err(|cause| naming(existing, cause.into()))?;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
 /// Gives a finished folder its name.
-pub fn publish(staged: TempDir, path: &Path) -> Result<()> {
-    fs::rename(staged.path(), path)?;
+pub(crate) fn publish(staged: TempDir, path: &Path) -> Result<()> {
+    fs_err::rename(staged.path(), path)?;
     let _ = staged.keep();
-    Ok(File::open(path.parent().unwrap_or(path))?.sync_all()?)
+    Ok(fs_err::File::open(path.parent().unwrap_or(path))?.sync_all()?)
 }
 
-/// Takes the folder's name away first, so that a crash cannot leave half of it in place.
-pub fn discard(path: &Path, staging: &Path) -> Result<bool> {
-    let bin = TempDir::new_in(staging);
-    let moved = bin
-        .as_ref()
-        .is_ok_and(|bin| fs::rename(path, bin.path().join("discarded")).is_ok());
-    // A full disk has no room for the bin, and that is when deleting matters most.
-    Ok(moved || absent_is_none(fs::remove_dir_all(path))?.is_some())
+/// Removes a file, a link or a whole folder, if it is there.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    let removed = match absent_is_none(fs_err::symlink_metadata(path))? {
+        Some(entry) if entry.is_dir() => fs_err::remove_dir_all(path),
+        Some(_) => fs_err::remove_file(path),
+        None => Ok(()),
+    };
+    absent_is_none(removed).map(drop)
 }
 
-pub fn absent_is_none<T>(outcome: std::io::Result<T>) -> Result<Option<T>> {
+/// A free name beside `path` for what is damaged: `NAME.damaged`, then `NAME.damaged-2` and so on.
+pub(crate) fn damaged_name(path: &Path) -> PathBuf {
+    let mut name = path.with_added_extension("damaged");
+    let mut count = 1;
+    while name.symlink_metadata().is_ok() {
+        count += 1;
+        name = path.with_added_extension(format!("damaged-{count}"));
+    }
+    name
+}
+
+pub(crate) fn absent_is_none<T>(outcome: io::Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(None)
@@ -52,50 +76,29 @@ pub fn absent_is_none<T>(outcome: std::io::Result<T>) -> Result<Option<T>> {
     }
 }
 
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let damaged = |cause| {
-        error!(
-            Internal,
-            "{} is damaged ({cause}). Restore it, or remove the video with delete_video.",
-            path.display()
-        )
-    };
-    absent_is_none(fs::read(path))?
-        .map(|json| serde_json::from_slice(&json).map_err(damaged))
-        .transpose()
-}
-
-/// The names in a folder, which need not exist.
-pub fn names(folder: &Path) -> Result<Vec<String>> {
-    let entries = absent_is_none(folder.read_dir())?
-        .into_iter()
-        .flatten()
-        .flatten();
+/// The names in a folder, which need not exist. Names that are not UTF-8 are never ours.
+pub(crate) fn names(folder: &Path) -> Result<Vec<String>> {
+    let entries = absent_is_none(fs_err::read_dir(folder))?;
+    let entries = entries.into_iter().flatten().flatten();
     Ok(entries
         .filter_map(|entry| entry.file_name().into_string().ok())
         .collect())
 }
 
-/// What the folder takes on disk, which for a sparse file is less than its length.
-pub fn disk_usage(path: &Path) -> u64 {
-    let inside = path
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| disk_usage(&entry.path()))
-        .sum::<u64>();
-    inside
-        + path
-            .symlink_metadata()
-            .map_or(0, |file| file.blocks() * 512)
+/// What a file or folder takes on disk, which for a sparse file is less than its length.
+pub(crate) fn disk_usage(path: &Path) -> u64 {
+    let Ok(entry) = path.symlink_metadata() else {
+        return 0;
+    };
+    let mut bytes = entry.blocks() * BLOCK_BYTES;
+    if entry.is_dir() {
+        let inside = path.read_dir().into_iter().flatten().flatten();
+        bytes += inside.map(|entry| disk_usage(&entry.path())).sum::<u64>();
+    }
+    bytes
 }
 
-pub fn free_bytes(folder: &Path) -> Result<u64> {
-    let existing = folder
-        .ancestors()
-        .find(|ancestor| ancestor.exists())
-        .unwrap_or(folder);
-    let disk = rustix::fs::statvfs(existing).map_err(std::io::Error::from)?;
-    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+/// Adds the path to an error from a call that `fs_err` does not wrap.
+fn naming(path: &Path, cause: io::Error) -> io::Error {
+    io::Error::new(cause.kind(), format!("{}: {cause}", path.display()))
 }

@@ -1,13 +1,17 @@
 //! Transcripts and what is known of their videos, as plain files. The files are the truth, and the
 //! index follows them.
 
-use crate::files::{self, absent_is_none, read_json};
+use crate::files::{self, absent_is_none};
 use crate::index::Index;
+use crate::{
+    Scratch,
+    records::{self, Stored},
+};
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use tempfile::TempDir;
+use std::sync::Arc;
 use video_mcp_core::transcript::{Format, Meta, Segment, Transcript, render};
 use video_mcp_core::video::Video;
 use video_mcp_core::{Result, TranscriptId, VideoId, error};
@@ -17,20 +21,18 @@ const META: &str = "meta.json";
 const SCREEN_TEXT: &str = "screen_text.json";
 
 pub struct Library {
-    pub index: Index,
+    index: Arc<Index>,
     root: PathBuf,
-    staging: PathBuf,
+    staging: Scratch,
     writing: Mutex<()>,
 }
 
 impl Library {
-    pub(crate) fn open(data: &Path) -> Result<Self> {
-        let (root, staging) = (data.join("transcripts"), data.join("staging"));
-        files::private_folder(&root)?;
-        files::empty_folder(&staging)?;
+    pub(crate) fn open(root: &Path, staging: Scratch, index: Arc<Index>) -> Result<Self> {
+        files::private_folder(root)?;
         Ok(Self {
-            index: Index::open(&data.join("index.sqlite"))?,
-            root,
+            index,
+            root: root.to_owned(),
             staging,
             writing: Mutex::new(()),
         })
@@ -89,9 +91,9 @@ impl Library {
         meta: &Meta,
         transcript: &Transcript,
     ) -> Result<()> {
-        let staged = TempDir::new_in(&self.staging)?;
+        let staged = self.staging.folder()?;
         let write = |name: &str, bytes: &[u8]| {
-            files::write_atomically(&staged.path().join(name), bytes, &self.staging)
+            files::write_atomically(&staged.path().join(name), bytes, self.staging.root())
         };
         for format in Format::STORED {
             write(&file_name(format), render(transcript, format).as_bytes())?;
@@ -146,7 +148,7 @@ impl Library {
             files::write_atomically(
                 &folder.join(SCREEN_TEXT),
                 &serde_json::to_vec_pretty(&rows)?,
-                &self.staging,
+                self.staging.root(),
             )
         })
     }
@@ -155,9 +157,24 @@ impl Library {
     pub fn delete(&self, id: &VideoId) -> Result<bool> {
         let _writing = self.writing.lock();
         // The files go first, since that frees the room that the index may need.
-        let existed = files::discard(&self.folder(id), &self.staging)?;
+        let existed = self.discard(&self.folder(id))?;
         self.index.remove(id)?;
         Ok(existed)
+    }
+
+    /// The videos that have a folder, in order of id.
+    pub fn video_ids(&self) -> Result<Vec<VideoId>> {
+        let mut ids: Vec<VideoId> = files::names(&self.root)?
+            .iter()
+            .filter_map(|name| name.parse().ok())
+            .collect();
+        ids.sort();
+        Ok(ids)
+    }
+
+    fn discard(&self, path: &Path) -> Result<bool> {
+        let discarded = self.staging.discard(path)?;
+        discarded.map_or(Ok(false), |folder| folder.delete().map(|()| true))
     }
 
     fn folder(&self, id: &VideoId) -> PathBuf {
@@ -176,7 +193,7 @@ impl Library {
         files::write_atomically(
             &folder.join(VIDEO),
             &serde_json::to_vec_pretty(video)?,
-            &self.staging,
+            self.staging.root(),
         )
     }
 
@@ -203,10 +220,7 @@ impl Library {
         newest_first.sort_by_key(|meta| (meta.partial, -meta.created_at_ms));
         let mut keys = HashSet::new();
         for replaced in newest_first.iter().filter(|meta| !keys.insert(&meta.key)) {
-            files::discard(
-                &self.folder(id).join(replaced.transcript_id.as_str()),
-                &self.staging,
-            )?;
+            self.discard(&self.folder(id).join(replaced.transcript_id.as_str()))?;
         }
         self.transcripts(id)
     }
@@ -223,13 +237,22 @@ impl Library {
                 self.folder(&default.video_id).join(name),
             );
             if !link.read_link().is_ok_and(|current| current == target) {
-                let staged = self.staging.join("link");
-                absent_is_none(fs::remove_file(&staged))?;
-                std::os::unix::fs::symlink(target, &staged)?;
-                fs::rename(staged, link)?;
+                self.staging.symlink(&target, &link)?;
             }
         }
         Ok(())
+    }
+}
+
+fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    match records::read(path)? {
+        Stored::Damaged(reason) => Err(error!(
+            Internal,
+            "{} is damaged ({reason}).",
+            path.display()
+        )),
+        Stored::Newer => Err(records::from_newer_release(path)),
+        stored => Ok(stored.sound()),
     }
 }
 

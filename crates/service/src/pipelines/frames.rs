@@ -83,7 +83,7 @@ impl Service {
         folder: &Path,
         progress: Progress<'_>,
     ) -> Result<Frames> {
-        let (Preparation { source, plan, .. }, scratch) = (spec, self.store.scratch()?);
+        let (Preparation { source, plan, .. }, scratch) = (spec, self.store.scratch.folder()?);
         let retains = spec.retain_source && !source.id().is_local();
         let downloads = if retains {
             folder.join(RETAINED)

@@ -94,7 +94,7 @@ impl Service {
                 cached: true,
             });
         }
-        let (staged, video) = (self.store.scratch()?, &spec.source.video);
+        let (staged, video) = (self.store.scratch.folder()?, &spec.source.video);
         let shares = Mutex::new([0.0; 2]);
         let report = |part: usize, share: f32| {
             let mut shares = shares.lock();

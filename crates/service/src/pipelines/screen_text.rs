@@ -41,7 +41,7 @@ impl Service {
     pub(crate) fn reader(&self, background: bool) -> Reader {
         Reader {
             languages: self.settings.ocr_languages.clone(),
-            scratch: self.store.scratch_root().to_owned(),
+            scratch: self.store.scratch.root().to_owned(),
             background,
         }
     }

@@ -159,7 +159,7 @@ impl Service {
         }
         let profile = self.profile(&spec.options, work.background.clone()).await?;
         work.stage("opening");
-        let scratch = self.store.scratch()?;
+        let scratch = self.store.scratch.folder()?;
         let media = self
             .media(&spec.source, Want::Audio, &scratch.path().join("audio"))
             .await?;

@@ -186,7 +186,7 @@ impl Service {
         }
         let (_slot, downloads) = (
             self.jobs.picture_slots.acquire().await,
-            self.store.scratch()?,
+            self.store.scratch.folder()?,
         );
         let (stream, _) = self
             .picture_stream(&source, u32::MAX, downloads.path())

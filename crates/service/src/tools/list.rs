@@ -32,7 +32,6 @@ impl Service {
             .blocking(move |service| {
                 service
                     .store
-                    .library
                     .index
                     .list(&args.query.unwrap_or_default(), limit, offset)
             })

@@ -90,7 +90,7 @@ impl Service {
         let mut found: Vec<(Found, Match)> = Vec::new();
         // Passages overlap, and a video may have several transcripts, so more are ranked than are wanted.
         for (id, how) in self.ranking(query, filter, 4 * limit)? {
-            let Some(passage) = self.store.library.index.passage(id, query)? else {
+            let Some(passage) = self.store.index.passage(id, query)? else {
                 continue;
             };
             if !found
@@ -130,7 +130,7 @@ impl Service {
 
     /// Passages with every word come first. The rest are fused from the words' ranking and the meaning's.
     fn ranking(&self, query: &Query, filter: &Filter, limit: usize) -> Result<Vec<(i64, Match)>> {
-        let index = &self.store.library.index;
+        let index = &self.store.index;
         let [complete, partial] = index.by_words(query, filter, limit)?;
         let wants_more =
             complete.len() < limit && query.phrases.is_empty() && !query.words.is_empty();

@@ -46,7 +46,7 @@ impl Service {
     ) -> Result<Upload> {
         self.check_size(length.unwrap_or(0))?;
         self.ensure_space(length.unwrap_or(0))?;
-        let (folder, mut chunks) = (self.store.scratch()?, std::pin::pin!(chunks));
+        let (folder, mut chunks) = (self.store.scratch.folder()?, std::pin::pin!(chunks));
         let path = folder.path().join("media");
         let (mut file, mut hasher, mut size) = (std::fs::File::create(&path)?, Sha256::new(), 0);
         let stalled = |_| error!(Timeout, "The upload stalled. Send it again.");

@@ -64,17 +64,18 @@ impl Index {
     }
 
     pub fn put_vectors(&self, vectors: &[(i64, Vector)]) -> Result<()> {
-        let mut writer = self.writer.lock();
-        let db = writer.transaction().sql()?;
-        for (passage, vector) in vectors {
-            let row = (passage, vector.0.map(|part| part as u8));
-            execute(
-                &db,
-                "INSERT OR REPLACE INTO vectors SELECT id, ?2 FROM passages WHERE id = ?1",
-                row,
-            )?;
-        }
-        db.commit().sql()
+        self.writer.write(|writer| {
+            let db = writer.transaction().sql()?;
+            for (passage, vector) in vectors {
+                let row = (passage, vector.0.map(|part| part as u8));
+                execute(
+                    &db,
+                    "INSERT OR REPLACE INTO vectors SELECT id, ?2 FROM passages WHERE id = ?1",
+                    row,
+                )?;
+            }
+            db.commit().sql()
+        })
     }
 
     /// Passage ids, nearest first, whose cosine is at least `least`.

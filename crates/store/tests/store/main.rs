@@ -80,7 +80,7 @@ fn a_partial_transcript_neither_replaces_a_whole_one_nor_becomes_the_default() {
     put(&store, "a", "cut", 3, true);
     put(&store, "b", "other cut", 4, true);
     assert_eq!(texts(&store), ["new\n", "other cut\n"]);
-    assert_eq!(store.library.index.list("TALK", 10, 0).unwrap().1, 2);
+    assert_eq!(store.index.list("TALK", 10, 0).unwrap().1, 2);
     assert_eq!(
         std::fs::read_to_string(folder.path().join("transcripts/abcdefghijk/transcript.txt"))
             .unwrap(),
@@ -98,13 +98,14 @@ fn the_index_follows_folders_that_came_or_went_behind_its_back() {
     ];
     for (from, to, listed) in [(0, 1, 0), (1, 0, 1)] {
         std::fs::rename(&places[from], &places[to]).unwrap();
-        let library = &open(&folder).library;
+        let store = open(&folder);
+        let library = &store.library;
         assert_eq!(library.out_of_step().unwrap(), [id()]);
         library.reindex(&id()).unwrap();
         assert_eq!(
             (
                 library.out_of_step().unwrap().len(),
-                library.index.list("", 10, 0).unwrap().1
+                store.index.list("", 10, 0).unwrap().1
             ),
             (0, listed)
         );
@@ -117,7 +118,7 @@ fn the_shelf_evicts_the_longest_unasked_and_nothing_in_use() {
     let store = open(&folder);
     put(&store, "a", "words", 1, false);
     let shelve = |name, lifetime| {
-        let staged = store.scratch().unwrap();
+        let staged = store.scratch.folder().unwrap();
         std::fs::write(staged.path().join("file"), [1; 100_000]).unwrap();
         store.shelf.put(name, &id(), staged, lifetime).unwrap()
     };
