@@ -39,7 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     subprocess.run(
-        "cargo build --quiet --release --workspace --example front_end".split(),
+        "cargo build --quiet --release --package video-mcp-whisper --example front_end".split(),
         cwd=Path(__file__).parent.parent,
         check=True,
     )

@@ -10,8 +10,8 @@ mod settings;
 use std::io::Write;
 
 fn main() {
-    backend::memory::limit_pools();
     let cli = cli::parse();
+    backend::prepare_allocator(&cli.settings);
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(cli.command.umask()));
     let outcome = tokio::runtime::Runtime::new()
         .map_err(Into::into)

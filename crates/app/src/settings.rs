@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf, absolute};
 use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 use video_mcp_core::{Millis, paging::MAX_PAGE_CHARS};
-use video_mcp_infer::models::ModelName;
 use video_mcp_server::guard;
 use video_mcp_service::{Access, Limits};
+use video_mcp_speech::ModelName;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Settings")]
@@ -18,7 +18,7 @@ pub struct Settings {
     /// A Whisper model's name, or a CTranslate2 folder [default: large-v3 on CUDA, small on CPU]
     #[arg(long, env = "WHISPER_MODEL", value_parser = ModelName::listed_or_folder)]
     pub model: Option<ModelName>,
-    /// auto is float16 on CUDA and int8 on CPU
+    /// auto is float16 on CUDA and int8 on CPU. float32 needs a build with the feature ct2
     #[arg(
         long,
         env = "WHISPER_COMPUTE",
@@ -183,6 +183,10 @@ impl Settings {
         &self.model_hub
     }
 
+    pub fn idle_unload(&self) -> Option<Duration> {
+        self.idle_unload_sec.map(duration)
+    }
+
     pub fn tokens(&self) -> Vec<String> {
         tidy(&self.tokens)
     }
@@ -211,7 +215,6 @@ impl Settings {
 
     pub fn service(&self, on_gpu: bool) -> Result<video_mcp_service::Settings> {
         let bytes = |gib: f64| (gib * f64::from(1 << 30)) as u64;
-        let duration = |seconds: f64| Duration::from_millis(Millis::from_seconds(seconds).0);
         Ok(video_mcp_service::Settings {
             data_dir: self.data_dir()?,
             cache_dir: self.in_data_dir(&self.cache_dir, "cache")?,
@@ -221,7 +224,7 @@ impl Settings {
                 Ok,
             )?,
             model_hub: self.model_hub.clone(),
-            idle_unload: self.idle_unload_sec.map(duration),
+            idle_unload: self.idle_unload(),
             access: self.access()?,
             ytdlp: self.ytdlp.clone(),
             cookies: self.in_data_dir(&self.cookies_file, "cookies.txt")?,
@@ -263,6 +266,10 @@ impl Settings {
             published_on_loopback: self.published_on_loopback,
         }
     }
+}
+
+fn duration(seconds: f64) -> Duration {
+    Duration::from_millis(Millis::from_seconds(seconds).0)
 }
 
 /// Without the spaces and empty entries that a typed list has.

@@ -5,7 +5,7 @@ use crate::model_install::persist;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 use video_mcp_core::Result;
-use video_mcp_infer::embed::{self, Embedder};
+use video_mcp_embed::{self as embed, Embedder};
 use video_mcp_store::index::{DIMENSIONS, Vector};
 
 const BATCH: usize = 32;

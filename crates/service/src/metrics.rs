@@ -6,7 +6,7 @@ use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 use video_mcp_core::{Code, Error, Result};
 
 type Labels = [(&'static str, String); 1];
@@ -48,14 +48,14 @@ impl Service {
             self.metrics.audio_seconds.clone(),
         );
         let (queued, running) = self.jobs.counts();
-        let scheduler = self.engine.scheduler.counters();
+        let scheduler = self.recognizer.usage();
         for (name, help, value) in [
             ("jobs_queued", "Jobs that wait for a slot", queued),
             ("jobs_running", "Jobs under way", running),
             (
                 "models_loaded",
                 "Models in memory, counted once for each lane",
-                scheduler.resident.load(Relaxed),
+                scheduler.resident,
             ),
         ] {
             registry.register(name, help, ConstGauge::new(value as i64));
@@ -74,21 +74,13 @@ impl Service {
                 &scheduler.loads,
             ),
         ] {
-            registry.register(name, help, ConstCounter::new(counter.load(Relaxed)));
+            registry.register(name, help, ConstCounter::new(*counter));
         }
         let (used, total) = (
             Family::<Labels, Gauge>::default(),
             Family::<Labels, Gauge>::default(),
         );
-        for (index, gpu) in self
-            .engine
-            .scheduler
-            .backend()
-            .device()
-            .gpus
-            .iter()
-            .enumerate()
-        {
+        for (index, gpu) in self.recognizer.device().gpus.iter().enumerate() {
             let labels = [("gpu", index.to_string())];
             used.get_or_create(&labels)
                 .set((gpu.total_bytes - gpu.free_bytes) as i64);

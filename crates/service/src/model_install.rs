@@ -4,7 +4,7 @@ use crate::{Service, Settings};
 use std::sync::Arc;
 use std::time::Duration;
 use video_mcp_core::{Error, Result, error};
-use video_mcp_infer::models::{self, ModelName};
+use video_mcp_speech::{ModelName, Recognizer};
 
 #[derive(Clone, Debug)]
 pub enum ModelState {
@@ -14,8 +14,8 @@ pub enum ModelState {
 }
 
 impl ModelState {
-    pub fn of(settings: &Settings) -> Self {
-        if settings.model.is_installed(&settings.models_dir) {
+    pub fn of(settings: &Settings, recognizer: &dyn Recognizer) -> Self {
+        if recognizer.is_installed(&settings.model) {
             Self::Ready
         } else {
             Self::Installing
@@ -38,25 +38,16 @@ pub async fn persist<F: Future<Output = Result<()>>>(
 
 impl Service {
     pub(crate) async fn provide_model(self: Arc<Self>) {
-        let Settings {
-            model,
-            models_dir,
-            model_hub,
-            ..
-        } = &self.settings;
+        let model = &self.settings.model;
         let attempt = || async {
-            if !model.is_installed(models_dir) {
+            if !self.recognizer.is_installed(model) {
                 tracing::info!(
                     "installing the model {model}; metadata and captions work meanwhile"
                 );
-                models::install(model, models_dir, model_hub, &|_| {}).await?;
+                self.recognizer.install(model).await?;
                 tracing::info!("the model {model} is installed");
             }
-            let files = self
-                .blocking(|service| service.engine.model(&service.settings.model))
-                .await?;
-            self.engine.scheduler.make_resident(files);
-            Ok(())
+            self.recognizer.keep_loaded(model).await
         };
         let failed = |cause| {
             tracing::error!("{cause}");
@@ -72,7 +63,7 @@ impl Service {
 
     /// Waits if this is the model being installed, and fails if that did not work.
     pub(crate) async fn await_install(&self, model: &ModelName) -> Result<()> {
-        if *model != self.settings.model || model.is_installed(&self.settings.models_dir) {
+        if *model != self.settings.model || self.recognizer.is_installed(model) {
             return Ok(());
         }
         match self

@@ -14,11 +14,10 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use video_mcp_core::{Result, fail};
-use video_mcp_infer::Engine;
-use video_mcp_infer::backend::Backend;
-use video_mcp_infer::embed::Embedder;
+use video_mcp_embed::Embedder;
 use video_mcp_media::blocking;
 use video_mcp_media::youtube::Youtube;
+use video_mcp_speech::Recognizer;
 use video_mcp_store::{Lock, Store, free_bytes, now_ms};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
@@ -27,7 +26,7 @@ const JOBS_KEPT_MS: i64 = 7 * 24 * 3600 * 1000;
 pub struct Service {
     pub settings: Settings,
     pub(crate) store: Store,
-    pub(crate) engine: Engine,
+    pub(crate) recognizer: Arc<dyn Recognizer>,
     pub(crate) youtube: Arc<Youtube>,
     pub(crate) jobs: Registry,
     pub(crate) metrics: Metrics,
@@ -49,16 +48,16 @@ impl Service {
     pub async fn start(
         settings: Settings,
         lock: Lock,
-        backend: Arc<dyn Backend>,
+        recognizer: Arc<dyn Recognizer>,
     ) -> Result<Arc<Self>> {
         let store = Store::open(lock, &settings.cache_dir)?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let service = Arc::new(Self {
-            engine: Engine::start(backend, settings.models_dir.clone(), settings.idle_unload)?,
+            recognizer: recognizer.clone(),
             youtube: Youtube::new(settings.youtube(store.scratch.root().to_owned()))?,
             jobs: Registry::new(settings.limits.jobs, cores),
             metrics: Metrics::default(),
-            model: watch::Sender::new(ModelState::of(&settings)),
+            model: watch::Sender::new(ModelState::of(&settings, &*recognizer)),
             parsed: TranscriptCache::default(),
             readings: Readings::new(cores),
             early_readers: EarlyReaders::default(),

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 use video_mcp_core::Millis;
-use video_mcp_infer::models::ModelName;
 use video_mcp_media::local::Access;
+use video_mcp_speech::ModelName;
 
 #[derive(Clone, Debug)]
 pub struct Settings {

@@ -1,45 +1,105 @@
 //! Whisper on the CPU: one batch at a time, on all the cores that the process may use.
 
-use super::ct2::Ct2Model;
-use super::memory;
+use super::{allocator, memory};
 use crate::settings::Compute;
-use ct2rs::sys::{ComputeType, Config};
-use video_mcp_core::Result;
-use video_mcp_infer::backend::{Backend, Device, Model};
-use video_mcp_infer::models::ModelFiles;
+use video_mcp_core::{Error, Result, cores, error};
+#[cfg(target_arch = "x86_64")]
+use video_mcp_int8::{kernels::Isa, whisper::Int8Whisper};
+use video_mcp_speech::Device;
+use video_mcp_whisper::engine::{Engine, Model};
+use video_mcp_whisper::model::ModelFiles;
 
 /// Beyond this, threads wait for memory and for each other.
-const MOST_THREADS: usize = 32;
-/// CTranslate2's attention takes about this much for each window in a batch.
-const CT2_WINDOW_BYTES: u64 = 400 << 20;
+const MAX_THREADS: usize = 32;
 
-pub struct Cpu {
-    float32: bool,
-    threads: usize,
-    why_not_cuda: String,
+/// The code that does a CPU's arithmetic. Loading and the allocator both follow this one choice.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CpuLibrary {
+    /// Our own engine.
+    #[cfg(target_arch = "x86_64")]
+    Int8(Isa),
+    Ct2Int8,
+    Ct2Float32,
 }
 
-impl Cpu {
-    pub fn new(compute: Compute, why_not_cuda: String) -> Self {
-        // This follows the affinity mask and a container's CPU quota.
-        let threads = std::thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(MOST_THREADS);
-        Self {
-            float32: compute == Compute::Float32,
-            threads,
-            why_not_cuda,
+impl CpuLibrary {
+    /// Our own engine wherever it runs. A CPU takes the float16 types as int8.
+    pub fn choose(compute: Compute) -> Self {
+        if compute == Compute::Float32 {
+            return Self::Ct2Float32;
         }
+        #[cfg(target_arch = "x86_64")]
+        if let Some(isa) = Isa::available().next() {
+            return Self::Int8(isa);
+        }
+        Self::Ct2Int8
+    }
+
+    pub fn is_ct2(self) -> bool {
+        matches!(self, Self::Ct2Int8 | Self::Ct2Float32)
+    }
+
+    /// Says how to get CTranslate2, in a build that needs it and lacks it.
+    fn not_built_in(self) -> Error {
+        let need = match self {
+            Self::Ct2Float32 => "WHISPER_COMPUTE=float32",
+            _ => "A CPU without AVX2",
+        };
+        error!(
+            ToolMissing,
+            "{need} needs CTranslate2, which this build leaves out. \
+             Use scripts/run, which adds it, or build with `--features ct2`."
+        )
     }
 }
 
-impl Backend for Cpu {
+pub struct Cpu {
+    library: CpuLibrary,
+    threads: usize,
+    why_not_cuda: &'static str,
+}
+
+impl Cpu {
+    /// Fails if this build does not have the library.
+    pub fn new(library: CpuLibrary, why_not_cuda: &'static str) -> Result<Self> {
+        if library.is_ct2() && !cfg!(feature = "ct2") {
+            return Err(library.not_built_in());
+        }
+        Ok(Self {
+            library,
+            threads: cores().min(MAX_THREADS),
+            why_not_cuda,
+        })
+    }
+
+    fn is_float32(&self) -> bool {
+        self.library == CpuLibrary::Ct2Float32
+    }
+
+    #[cfg(feature = "ct2")]
+    fn load_in_ct2(&self, files: &ModelFiles) -> Result<Box<dyn Model>> {
+        use video_mcp_ct2::{Arithmetic, Ct2Whisper};
+        let arithmetic = if self.is_float32() {
+            Arithmetic::Float32
+        } else {
+            Arithmetic::Int8
+        };
+        let model = Ct2Whisper::load_on_cpu(files, arithmetic, self.threads, memory::available)?;
+        Ok(Box::new(model))
+    }
+
+    #[cfg(not(feature = "ct2"))]
+    fn load_in_ct2(&self, _: &ModelFiles) -> Result<Box<dyn Model>> {
+        Err(self.library.not_built_in())
+    }
+}
+
+impl Engine for Cpu {
     fn device(&self) -> Device {
-        let reason = format!("{}; {} threads", self.why_not_cuda, self.threads);
         Device {
-            device: "cpu",
-            compute: if self.float32 { "float32" } else { "int8" },
-            reason,
+            device: "cpu".to_owned(),
+            compute: if self.is_float32() { "float32" } else { "int8" }.to_owned(),
+            reason: format!("{}; {} threads", self.why_not_cuda, self.threads),
             gpus: Vec::new(),
         }
     }
@@ -48,47 +108,28 @@ impl Backend for Cpu {
         1
     }
 
-    fn fits(&self, _: usize, model: &ModelFiles) -> bool {
-        memory::available() > model.weight_bytes * if self.float32 { 4 } else { 2 }
+    /// The weights are stored in float16. The rest of the allowance is for loading and for batches.
+    fn fits(&self, _: usize, files: &ModelFiles) -> bool {
+        let times_file_size = if self.is_float32() { 4 } else { 2 };
+        memory::available() > files.weight_bytes * times_file_size
     }
 
     fn load(&self, _: usize, files: &ModelFiles) -> Result<Box<dyn Model>> {
         // On Linux this affects only the lane's thread, and the model's threads that it starts.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::setpriority_process(None, video_mcp_media::process::NICENESS);
-        #[cfg(target_arch = "x86_64")]
-        if let Some(isa) = video_mcp_infer::x86::Isa::available()
-            .next()
-            .filter(|_| !self.float32)
-        {
-            memory::keep_freed_pages(false);
-            return Ok(Box::new(video_mcp_infer::x86::Whisper::load(
-                files,
-                isa,
-                self.threads,
-                memory::available(),
-            )?));
+        allocator::keep_freed_pages(self.library);
+        match self.library {
+            #[cfg(target_arch = "x86_64")]
+            CpuLibrary::Int8(isa) => {
+                let model = Int8Whisper::load(files, isa, self.threads, memory::available())?;
+                Ok(Box::new(model))
+            }
+            CpuLibrary::Ct2Int8 | CpuLibrary::Ct2Float32 => self.load_in_ct2(files),
         }
-        memory::keep_freed_pages(true);
-        let compute_type = if self.float32 {
-            ComputeType::FLOAT32
-        } else {
-            ComputeType::INT8
-        };
-        let model = Ct2Model::load(
-            files,
-            Config {
-                compute_type,
-                num_threads_per_replica: self.threads,
-                ..Config::default()
-            },
-        )?;
-        Ok(Box::new(model.with_batch_size(
-            (memory::available() / 2 / CT2_WINDOW_BYTES).clamp(1, 8) as usize,
-        )))
     }
 
-    fn rest(&self) {
-        memory::return_freed_pages();
+    fn release_spare_memory(&self) {
+        allocator::return_freed_pages();
     }
 }

@@ -1,82 +1,45 @@
-//! The process's memory: how much more it may take, and what happens to freed pages.
+//! How much more memory the process may take.
+
+use std::path::Path;
+
+/// Assumed where the system does not say, as on macOS.
+const FALLBACK_BYTES: u64 = 8 << 30;
 
 /// The machine's available memory, or what a container's limit leaves if that is less.
 pub fn available() -> u64 {
-    const WHERE_UNKNOWN: u64 = 8 << 30;
-    let number = |file: &str, label: &str| {
-        let text = std::fs::read_to_string(file).ok()?;
-        text.lines()
-            .find_map(|line| line.strip_prefix(label))?
-            .split_whitespace()
-            .next()?
-            .parse::<u64>()
-            .ok()
+    let machine = number_after("MemAvailable:", "/proc/meminfo").map(|kib| kib << 10);
+    let limits = [machine, left_in_cgroup_v2(), left_in_cgroup_v1()];
+    limits.into_iter().flatten().min().unwrap_or(FALLBACK_BYTES)
+}
+
+/// The limit of any group above ours binds us too.
+fn left_in_cgroup_v2() -> Option<u64> {
+    let groups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let own = groups.lines().find_map(|line| line.strip_prefix("0::"));
+    let left = |group: &Path| {
+        let folder = format!("/sys/fs/cgroup{}", group.display());
+        left_in(&folder, "memory.max", "anon ")
     };
-    let own_group = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let own_group = std::path::Path::new(
-        own_group
-            .lines()
-            .find_map(|line| line.strip_prefix("0::"))
-            .unwrap_or("/"),
-    );
-    let groups = own_group.ancestors().map(|group| {
-        (
-            format!("/sys/fs/cgroup{}", group.display()),
-            "memory.max",
-            "anon ",
-        )
-    });
-    let groups = groups.chain([(
-        "/sys/fs/cgroup/memory".to_owned(),
-        "memory.limit_in_bytes",
-        "total_rss ",
-    )]);
-    let left = groups.filter_map(|(group, limit, used)| {
-        Some(
-            number(&format!("{group}/{limit}"), "")?
-                .saturating_sub(number(&format!("{group}/memory.stat"), used)?),
-        )
-    });
-    left.chain(number("/proc/meminfo", "MemAvailable:").map(|kib| kib << 10))
-        .min()
-        .unwrap_or(WHERE_UNKNOWN)
+    let ancestors = Path::new(own.unwrap_or("/")).ancestors();
+    ancestors.filter_map(left).min()
 }
 
-/// Each of glibc's pools keeps as much as it ever needed, and by default nearly every thread gets one.
-/// To be called before any thread starts.
-pub fn limit_pools() {
-    // Elsewhere CTranslate2 does the work, and only the main pool can hold its buffers without mapping.
-    let cores = std::thread::available_parallelism()
-        .ok()
-        .filter(|_| cfg!(target_arch = "x86_64"));
-    // SAFETY: `mallopt` only sets the allocator's parameters.
-    #[cfg(target_env = "gnu")]
-    unsafe {
-        libc::mallopt(
-            libc::M_ARENA_MAX,
-            cores.map_or(1, |cores| cores.get() as i32),
-        );
-    }
+fn left_in_cgroup_v1() -> Option<u64> {
+    let folder = "/sys/fs/cgroup/memory";
+    left_in(folder, "memory.limit_in_bytes", "total_rss ")
 }
 
-/// Inference frees and allocates its buffers at every layer. By default glibc maps each afresh, and
-/// the page faults cost up to a third of the time. `huge` is for buffers of more than 32 MiB.
-pub fn keep_freed_pages(huge: bool) {
-    // SAFETY: `mallopt` only sets the allocator's parameters.
-    #[cfg(target_env = "gnu")]
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
-        if huge {
-            libc::mallopt(libc::M_MMAP_MAX, 0);
-        }
-    }
+/// `None` if the group has no limit. Cached files do not count as used, since they give way.
+fn left_in(group: &str, limit_file: &str, used_label: &str) -> Option<u64> {
+    let limit = std::fs::read_to_string(format!("{group}/{limit_file}")).ok()?;
+    let limit: u64 = limit.trim().parse().ok()?;
+    let used = number_after(used_label, &format!("{group}/memory.stat"))?;
+    Some(limit.saturating_sub(used))
 }
 
-pub fn return_freed_pages() {
-    // SAFETY: it touches only memory that is free.
-    #[cfg(target_env = "gnu")]
-    unsafe {
-        libc::malloc_trim(0);
-    }
+/// The number on the file's line that starts with `label`.
+fn number_after(label: &str, file: &str) -> Option<u64> {
+    let text = std::fs::read_to_string(file).ok()?;
+    let rest = text.lines().find_map(|line| line.strip_prefix(label))?;
+    rest.split_whitespace().next()?.parse().ok()
 }

@@ -16,10 +16,13 @@ pub async fn run(cli: &Cli) -> Result<i32> {
             .await
         {
             Err(cause) if cause.code == Code::NotReady => {
-                let device = backend::choose(&cli.settings)?.device();
-                examine(&cli.settings.service(device.is_gpu())?, device)
-                    .await
-                    .fields
+                let recognizer = backend::recognizer(&cli.settings)?;
+                examine(
+                    &cli.settings.service(recognizer.device().is_gpu())?,
+                    &*recognizer,
+                )
+                .await
+                .fields
             }
             answer => answer?.fields,
         },

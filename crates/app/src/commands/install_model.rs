@@ -1,10 +1,11 @@
-//! `install-model`
+//! `install-model`: installs a model, or repairs one with a file that is missing or cut short.
 
+use crate::backend;
 use crate::settings::Settings;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use video_mcp_infer::embed;
-use video_mcp_infer::models::{self, ModelName, Progress};
+use video_mcp_hub::InstallProgress;
+use video_mcp_speech::ModelName;
 
 pub async fn run(settings: &Settings, name: &str) -> Result<()> {
     let folder = settings.models_dir()?;
@@ -12,33 +13,25 @@ pub async fn run(settings: &Settings, name: &str) -> Result<()> {
     let bar = ProgressBar::no_length()
         .with_style(style)
         .with_message("downloading");
-    let report = |progress| match progress {
-        Progress::Downloading { bytes, total } => bar.update(|state| {
+    let show = |progress| match progress {
+        InstallProgress::Downloading { bytes, total } => bar.update(|state| {
             state.set_len(total);
             state.set_pos(bytes);
         }),
-        Progress::Converting => bar.set_message("converting"),
+        InstallProgress::Converting => bar.set_message("converting"),
     };
-    let installed = if name.eq_ignore_ascii_case(embed::NAME) {
-        embed::install(&folder, settings.model_hub(), &report).await
+    let had_work = if name.eq_ignore_ascii_case(video_mcp_embed::NAME) {
+        video_mcp_embed::install(&folder, settings.model_hub(), &show).await
     } else {
-        models::install(
-            &ModelName::listed(name)?,
-            &folder,
-            settings.model_hub(),
-            &report,
-        )
-        .await
+        let model = ModelName::listed(name)?;
+        backend::catalog(settings)?.install(&model, &show).await
     };
     bar.finish_and_clear();
-    eprintln!(
-        "{name} {} in {}",
-        if installed? {
-            "is now installed"
-        } else {
-            "was already installed"
-        },
-        folder.display()
-    );
+    let outcome = if had_work? {
+        "is now installed"
+    } else {
+        "was already installed"
+    };
+    eprintln!("{name} {outcome} in {}", folder.display());
     Ok(())
 }

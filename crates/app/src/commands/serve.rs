@@ -28,8 +28,8 @@ pub async fn run(settings: &Settings, on_demand: bool) -> Result<()> {
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
     );
-    let backend = backend::choose(settings)?;
-    let device = backend.device();
+    let recognizer = backend::recognizer(settings)?;
+    let device = recognizer.device();
     let service_settings = settings.service(device.is_gpu())?;
     let (data_dir, mut access) = (service_settings.data_dir.clone(), settings.guard());
     let lock = match Lock::try_acquire(&data_dir)? {
@@ -48,7 +48,7 @@ pub async fn run(settings: &Settings, on_demand: bool) -> Result<()> {
             bound.with_context(|| format!("cannot listen on {} (VIDEO_MCP_BIND)", access.bind))?,
         ))
     };
-    let service = Service::start(service_settings, lock, backend).await?;
+    let service = Service::start(service_settings, lock, recognizer).await?;
     let socket = socket::Listener::bind(service.clone())?;
 
     let stopping = CancellationToken::new();

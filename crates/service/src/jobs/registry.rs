@@ -4,7 +4,6 @@ use super::{Claim, Ending, Job, Spec, Work};
 use crate::Service;
 use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use video_mcp_core::{JobId, Result, VideoId, error};
@@ -142,7 +141,9 @@ impl Service {
         let work = Work::new(key, spec, background);
         let mut works = self.jobs.works.lock();
         if let Some(claim) = works.get(&work.key).and_then(Weak::upgrade) {
-            claim.0.background.fetch_and(background, Relaxed);
+            if !background {
+                claim.0.background.raise();
+            }
             return claim;
         }
         let claim = Arc::new(Claim(work.clone()));

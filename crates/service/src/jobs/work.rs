@@ -8,12 +8,12 @@ use crate::source::Source;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use video_mcp_core::transcript::Transcript;
 use video_mcp_core::{Result, VideoId};
+use video_mcp_speech::Priority;
 
 /// Journalled, so a new field needs a default.
 #[derive(Clone, Serialize, Deserialize)]
@@ -103,7 +103,7 @@ pub struct Work {
     pub state: watch::Sender<State>,
     pub cancel: CancellationToken,
     /// Set while only playlists want this work.
-    pub background: Arc<AtomicBool>,
+    pub background: Priority,
     /// The words so far, while speech is being transcribed.
     pub live: Mutex<Transcript>,
 }
@@ -116,7 +116,11 @@ impl Work {
             spec,
             state,
             cancel,
-            background: Arc::new(background.into()),
+            background: if background {
+                Priority::background()
+            } else {
+                Priority::foreground()
+            },
             live,
         })
     }

@@ -6,14 +6,12 @@ use crate::source::{Media, Source};
 use crate::tools::transcribe::Presentation;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use tokio::sync::mpsc;
 use video_mcp_core::transcript::{Meta, Origin, Task, Transcript};
 use video_mcp_core::{Millis, Result, TimeRange, TranscriptId, digest};
-use video_mcp_infer::scheduler::Profile;
-use video_mcp_infer::{Options, Piece};
 use video_mcp_media::audio::{AudioReader, no_audio};
 use video_mcp_media::youtube::Want;
+use video_mcp_speech::{Options, Piece, Priority};
 use video_mcp_store::now_ms;
 
 /// A generous bitrate for YouTube's audio, and the size of a transcript's files.
@@ -129,21 +127,15 @@ impl Service {
         }
         let length = self.check_length(&spec.source.video, spec.options.range)?;
         if !self.is_installing(&spec.options.model) {
-            self.profile(&spec.options, Arc::default()).await?;
+            self.check_options(&spec.options).await?;
         }
         self.ensure_space(length.0 / 1000 * BYTES_PER_SECOND)?;
         Ok(length)
     }
 
-    pub(crate) async fn profile(
-        self: &Arc<Self>,
-        options: &Options,
-        background: Arc<AtomicBool>,
-    ) -> Result<Profile> {
+    pub(crate) async fn check_options(self: &Arc<Self>, options: &Options) -> Result<()> {
         self.await_install(&options.model).await?;
-        let options = options.clone();
-        self.blocking(move |service| service.engine.profile(&options, background))
-            .await
+        self.recognizer.check(options).await
     }
 
     pub(crate) async fn run_transcription(
@@ -157,7 +149,7 @@ impl Service {
         if self.is_installing(&spec.options.model) {
             work.stage("installing_model");
         }
-        let profile = self.profile(&spec.options, work.background.clone()).await?;
+        self.check_options(&spec.options).await?;
         work.stage("opening");
         let scratch = self.store.scratch.folder()?;
         let media = self
@@ -200,7 +192,12 @@ impl Service {
             Ok(())
         };
         let (broke_off, ()) = tokio::try_join!(
-            self.listen(&media, (&spec.options, profile), &so_far, pieces),
+            self.listen(
+                &media,
+                (&spec.options, work.background.clone()),
+                &so_far,
+                pieces
+            ),
             collect
         )?;
         if let Some(time) = broke_off {
@@ -235,7 +232,7 @@ impl Service {
     pub(crate) async fn listen(
         &self,
         media: &Media,
-        (options, profile): (&Options, Profile),
+        (options, priority): (&Options, Priority),
         so_far: &Piece,
         pieces: mpsc::Sender<Piece>,
     ) -> Result<Option<Millis>> {
@@ -263,14 +260,12 @@ impl Service {
             drop(blocks);
             reader.finish().await
         };
-        let audio = (
-            futures::stream::poll_fn(move |context| decoded.poll_recv(context)),
-            channels,
-        );
+        let audio = futures::stream::poll_fn(move |context| decoded.poll_recv(context));
+        let windows = video_mcp_speech::windows(audio, channels, so_far.until);
+        let session = self.recognizer.open(options, priority, so_far).await?;
         Ok(tokio::try_join!(
             decode,
-            self.engine
-                .transcribe((options, profile), audio, so_far, pieces)
+            video_mcp_speech::transcribe(&*session, windows, options.word_timestamps, pieces)
         )?
         .0)
     }

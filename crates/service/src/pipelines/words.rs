@@ -11,7 +11,7 @@ use std::sync::Arc;
 use video_mcp_core::captions::{Kind, Track};
 use video_mcp_core::transcript::Task;
 use video_mcp_core::{Code, Error, Result};
-use video_mcp_infer::Options;
+use video_mcp_speech::Options;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

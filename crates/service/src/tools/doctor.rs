@@ -7,10 +7,9 @@ use serde_json::json;
 use std::path::Path;
 use std::sync::Arc;
 use video_mcp_core::Result;
-use video_mcp_infer::backend::Device;
-use video_mcp_infer::embed;
-use video_mcp_infer::models::{ModelName, WHISPER_MODELS};
+use video_mcp_embed as embed;
 use video_mcp_media::process::{Program, landlock_enforced};
+use video_mcp_speech::Recognizer;
 use video_mcp_store::free_bytes;
 
 /// YouTube changes often enough to break a yt-dlp of this age.
@@ -66,15 +65,14 @@ impl Check {
 impl Service {
     pub async fn doctor(self: &Arc<Self>, _: DoctorArgs, _: &Caller) -> Result<Reply> {
         let (queued, running) = self.jobs.counts();
-        Ok(
-            examine(&self.settings, self.engine.scheduler.backend().device())
-                .await
-                .with(json!({"jobs_queued": queued, "jobs_running": running})),
-        )
+        Ok(examine(&self.settings, &*self.recognizer)
+            .await
+            .with(json!({"jobs_queued": queued, "jobs_running": running})))
     }
 }
 
-pub async fn examine(settings: &Settings, device: Device) -> Reply {
+pub async fn examine(settings: &Settings, recognizer: &dyn Recognizer) -> Reply {
+    let device = recognizer.device();
     let ytdlp = Program::YtDlp(settings.ytdlp.clone());
     let (ffmpeg, ffprobe, ytdlp_check, tesseract) = tokio::join!(
         program(&Program::Ffmpeg, Status::Error),
@@ -82,10 +80,7 @@ pub async fn examine(settings: &Settings, device: Device) -> Reply {
         program(&ytdlp, Status::Error),
         program(&Program::Tesseract, Status::Warning),
     );
-    let (model, has_model) = (
-        &settings.model,
-        settings.model.is_installed(&settings.models_dir),
-    );
+    let (model, has_model) = (&settings.model, recognizer.is_installed(&settings.model));
     let allowed: Vec<String> = settings
         .access
         .folders
@@ -157,7 +152,7 @@ pub async fn examine(settings: &Settings, device: Device) -> Reply {
         "ok": checks.iter().all(|check| check.status != Status::Error),
         "version": env!("CARGO_PKG_VERSION"),
         "model": model.to_string(),
-        "models_installed": installed_models(settings),
+        "models_installed": installed_models(recognizer),
         "models_dir": settings.models_dir.display().to_string(),
         "checks": checks,
         "limits": settings.limits,
@@ -165,12 +160,11 @@ pub async fn examine(settings: &Settings, device: Device) -> Reply {
     .with(json!(device))
 }
 
-pub(super) fn installed_models(settings: &Settings) -> Vec<&'static str> {
-    WHISPER_MODELS
-        .into_iter()
-        .filter(|name| {
-            ModelName::listed(name).is_ok_and(|name| name.is_installed(&settings.models_dir))
-        })
+pub(super) fn installed_models(recognizer: &dyn Recognizer) -> Vec<String> {
+    recognizer
+        .installed_models()
+        .iter()
+        .map(ToString::to_string)
         .collect()
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use video_mcp_core::transcript::{Format, Meta, Segment, paragraphs, render};
 use video_mcp_core::video::Video;
 use video_mcp_core::{Code, JobId, Millis, Result, TranscriptId, VideoId};
-use video_mcp_infer::backend::Device;
+use video_mcp_speech::Device;
 
 const RECENT_JOBS: usize = 5;
 const RECENT_MS: i64 = 3600 * 1000;
@@ -27,7 +27,7 @@ pub struct VideoOverview {
 
 impl Service {
     pub fn device(&self) -> Device {
-        self.engine.scheduler.backend().device()
+        self.recognizer.device()
     }
 
     /// The jobs under way, then the latest that ended.

@@ -16,7 +16,7 @@ use video_mcp_core::frames::{self, Content, ImagesArgs, Plan, Profile, SamplingA
 use video_mcp_core::transcript::Task;
 use video_mcp_core::video::Video;
 use video_mcp_core::{Code, JobId, Millis, RangeArgs, Result, TimeRange, fail};
-use video_mcp_infer::Options;
+use video_mcp_speech::Options;
 
 with_source! {
     pub struct PrepareArgs {

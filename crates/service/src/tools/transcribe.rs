@@ -13,8 +13,8 @@ use serde_json::{Map, json};
 use std::sync::Arc;
 use video_mcp_core::transcript::{Format, Task};
 use video_mcp_core::{Millis, RangeArgs, Result, TimeRange, fail, language, text};
-use video_mcp_infer::Options;
-use video_mcp_infer::models::ModelName;
+use video_mcp_speech::ModelName;
+use video_mcp_speech::Options;
 
 const MAX_HOTWORD_CHARS: usize = 1000;
 

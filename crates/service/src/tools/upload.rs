@@ -14,9 +14,9 @@ use tempfile::TempDir;
 use tokio::sync::mpsc;
 use video_mcp_core::transcript::{Task, Transcript};
 use video_mcp_core::{Millis, Result, TimeRange, VideoId, error, fail, text};
-use video_mcp_infer::{Options, Piece};
 use video_mcp_media::local::LocalFile;
 use video_mcp_media::youtube::Want;
+use video_mcp_speech::{Options, Piece, Priority};
 
 const SILENT_SENDER: Duration = Duration::from_secs(60);
 const CHECK_SPACE_EVERY: u64 = 64 << 20;
@@ -134,7 +134,7 @@ impl Service {
         let media: Media = self
             .media(&source, Want::Audio, upload.folder.path())
             .await?;
-        let profile = self.profile(&options, Arc::default()).await?;
+        self.check_options(&options).await?;
         let (pieces, mut arriving) = mpsc::channel::<Piece>(16);
         let mut transcript = Transcript {
             language: options.language.clone(),
@@ -148,7 +148,7 @@ impl Service {
         };
         let start = Piece::default();
         tokio::try_join!(
-            self.listen(&media, (&options, profile), &start, pieces),
+            self.listen(&media, (&options, Priority::foreground()), &start, pieces),
             collect
         )?;
         Ok((transcript, source.video.duration))
@@ -157,10 +157,9 @@ impl Service {
     /// The installed models, the configured one first.
     pub fn model_names(&self) -> Vec<String> {
         let resident = self.settings.model.to_string();
-        let others = super::doctor::installed_models(&self.settings)
+        let others = super::doctor::installed_models(&*self.recognizer)
             .into_iter()
-            .filter(|name| *name != resident)
-            .map(str::to_owned);
+            .filter(|name| *name != resident);
         [resident.clone()].into_iter().chain(others).collect()
     }
 }

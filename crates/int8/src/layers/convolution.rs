@@ -1,0 +1,37 @@
+//! A convolution along time.
+
+use super::gelu;
+use crate::kernels::{PackedMatrix, Precision, QuantizedRows};
+use rayon::prelude::*;
+
+const TAPS: usize = 3;
+
+/// A convolution over three frames, padded with one frame of zeros at each end, and then GELU.
+pub struct Convolution {
+    /// Each column has the weights of the first frame's channels, then the second's and the third's.
+    pub weights: PackedMatrix,
+    pub stride: usize,
+}
+
+impl Convolution {
+    /// Each row of `frames` has `channels` values. Threads take `block` rows of the output each.
+    pub fn apply(&self, frames: &[f32], channels: usize, block: usize) -> Vec<f32> {
+        let edge = vec![0.0; channels];
+        let padded = [&edge, frames, &edge].concat();
+        // Neighbouring rows already lie in memory as one input.
+        let inputs = padded.windows(TAPS * channels);
+        let inputs: Vec<&[f32]> = inputs.step_by(self.stride * channels).collect();
+        let convolve = |inputs: &[&[f32]]| {
+            let mut rows =
+                QuantizedRows::with_capacity(inputs.len(), TAPS * channels, Precision::Fine);
+            for input in inputs {
+                rows.push(input, None, 1.0);
+            }
+            let mut outputs = self.weights.multiply(&rows);
+            gelu(&mut outputs);
+            outputs
+        };
+        let blocks: Vec<Vec<f32>> = inputs.par_chunks(block).map(convolve).collect();
+        blocks.concat()
+    }
+}

@@ -1,0 +1,12 @@
+//! How one window becomes words: quickly first, and with more care when that looks wrong.
+
+mod language;
+mod prompting;
+mod quality;
+mod session;
+mod split;
+mod words;
+
+pub use language::likeliest;
+pub use prompting::Prompting;
+pub use session::WhisperSession;

@@ -1,0 +1,48 @@
+//! Where to cut a window that was decoded wrongly. Parts without speech are left out.
+
+use std::ops::Range;
+use video_mcp_speech::Window;
+use video_mcp_speech::audio::frames_in;
+
+/// A shorter part gives the model too little to go by.
+const MIN_PART_FRAMES: usize = frames_in(1280);
+
+/// The other functions here need a window for which this holds.
+pub fn is_long_enough(window: &Window) -> bool {
+    window.frame_count() >= 3 * MIN_PART_FRAMES
+}
+
+/// Cuts in the best pause of the window's middle half.
+pub fn in_half(window: &Window) -> Vec<Window> {
+    let length = window.frame_count();
+    cut_near(window, &[length / 2], length / 4)
+}
+
+/// Cuts in the pauses nearest each end of these frames, so that they get a part of their own.
+pub fn around(window: &Window, frames: Range<usize>) -> Vec<Window> {
+    cut_near(window, &[frames.start, frames.end], MIN_PART_FRAMES)
+}
+
+/// Makes one cut within `reach` of each ideal frame that leaves the parts long enough. If none
+/// does, it cuts in the middle third.
+fn cut_near(window: &Window, ideals: &[usize], reach: usize) -> Vec<Window> {
+    let length = window.frame_count();
+    let mut cuts: Vec<usize> = Vec::new();
+    for &ideal in ideals {
+        let previous = cuts.last().copied().unwrap_or(0);
+        let earliest = (previous + MIN_PART_FRAMES).max(ideal.saturating_sub(reach));
+        let allowed = earliest..(ideal + reach).min(length - MIN_PART_FRAMES);
+        if allowed.contains(&ideal) {
+            cuts.push(window.best_cut(allowed, ideal));
+        }
+    }
+    if cuts.is_empty() {
+        cuts.push(window.best_cut(length / 3..length * 2 / 3, length / 2));
+    }
+    let edges = [&[0], &cuts[..], &[length]].concat();
+    edges
+        .windows(2)
+        .map(|edge| window.part(edge[0]..edge[1]))
+        .filter(|part| part.speech_frames() > 0)
+        .collect()
+}

@@ -1,0 +1,134 @@
+//! Groups tokens into whole words, and puts each on the source's clock.
+
+use super::quality::compression_ratio;
+use crate::engine::{Generated, STEP_MILLIS};
+use crate::model::Vocabulary;
+use std::ops::Range;
+use video_mcp_core::transcript::Decoding;
+use video_mcp_core::{Millis, text};
+use video_mcp_speech::audio::{FRAME_MILLIS, frames_in};
+use video_mcp_speech::{TimedWord, Window};
+
+/// A word holds no silence as long as this.
+const PAUSE_FRAMES: usize = frames_in(256);
+
+/// A word, and the part of its window that the alignment gave it.
+pub struct AlignedWord {
+    pub word: TimedWord,
+    /// The window's frames from this word's first token to the next word's.
+    pub frames: Range<usize>,
+}
+
+/// The words of `generated`, with times that never overlap. The window must not be empty.
+pub fn aligned(
+    window: &Window,
+    generated: &Generated,
+    vocabulary: &Vocabulary,
+) -> Vec<AlignedWord> {
+    let Generated { tokens, steps, .. } = generated;
+    let pieces: Vec<Vec<u8>> = tokens.iter().map(|&id| vocabulary.bytes(id)).collect();
+    let frame_of = |token: usize| {
+        let step = steps.get(token).or(steps.last()).copied().unwrap_or(0);
+        frames_in((step * STEP_MILLIS) as u64).min(window.frame_count() - 1)
+    };
+    let compression_ratio = compression_ratio(&pieces.concat());
+
+    let mut words = Vec::new();
+    let mut previous_end = Millis::ZERO;
+    for group in group_into_words(&pieces) {
+        let first_frame = frame_of(group.tokens.start);
+        // Trailing punctuation soaks up the pause after a word.
+        let is_sounded = |&token: &usize| !is_punctuation(&pieces[token]);
+        let last_sounded = group.tokens.clone().rfind(is_sounded);
+        let sounded_end = frame_of(last_sounded.map_or(group.tokens.end, |last| last + 1));
+        let spoken = longest_burst(window, first_frame..sounded_end.max(first_frame + 1));
+        let start = window.time_of(spoken.start).max(previous_end);
+        let end = (window.time_of(spoken.end - 1) + Millis(FRAME_MILLIS)).max(start);
+        previous_end = end;
+        let decoding = Decoding {
+            tokens: tokens[group.tokens.clone()].to_vec(),
+            avg_logprob: generated.mean_log_probability,
+            compression_ratio,
+            no_speech_prob: generated.no_speech_probability,
+        };
+        words.push(AlignedWord {
+            word: TimedWord {
+                text: group.text,
+                start,
+                end,
+                decoding: Some(decoding),
+            },
+            frames: first_frame..frame_of(group.tokens.end),
+        });
+    }
+    words
+}
+
+/// The longest unbroken stretch of speech in `frames`, or else the nearest frame of speech.
+/// Alignment lends a pause, and a little of what lies across it, to a neighbouring word.
+fn longest_burst(window: &Window, frames: Range<usize>) -> Range<usize> {
+    let speech: Vec<usize> = window.speech_in(frames.clone()).collect();
+    let bursts = speech.chunk_by(|one, next| next - one <= PAUSE_FRAMES);
+    if let Some(burst) = bursts.max_by_key(|burst| burst.len()) {
+        return burst[0]..burst[burst.len() - 1] + 1;
+    }
+    let before = window.speech_in(0..frames.start).next_back();
+    let after = window.speech_in(frames.end..window.frame_count()).next();
+    let distance = |frame: &usize| frame.abs_diff(frames.start).min(frame.abs_diff(frames.end));
+    let nearest = after.into_iter().chain(before).min_by_key(distance);
+    let nearest = nearest.unwrap_or(frames.start);
+    nearest..nearest + 1
+}
+
+fn is_punctuation(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|piece| !piece.contains(char::is_alphanumeric))
+}
+
+/// The tokens that make one word.
+struct TokenGroup {
+    text: String,
+    tokens: Range<usize>,
+}
+
+/// `pieces` holds each token's bytes. A character that is split over tokens stays whole.
+fn group_into_words(pieces: &[Vec<u8>]) -> Vec<TokenGroup> {
+    let mut words: Vec<TokenGroup> = Vec::new();
+    let mut pending = Vec::new();
+    let mut first = 0;
+    for (index, piece) in pieces.iter().enumerate() {
+        let end = index + 1;
+        pending.extend_from_slice(piece);
+        if ends_inside_character(&pending) && end < pieces.len() {
+            continue;
+        }
+        let text: String = pending.utf8_chunks().map(|chunk| chunk.valid()).collect();
+        match words.last_mut() {
+            Some(word) if continues(&word.text, &text) => {
+                word.text.push_str(&text);
+                word.tokens.end = end;
+            }
+            _ => words.push(TokenGroup {
+                text,
+                tokens: first..end,
+            }),
+        }
+        pending.clear();
+        first = end;
+    }
+    words.retain(|word| !word.text.trim().is_empty());
+    words
+}
+
+fn ends_inside_character(bytes: &[u8]) -> bool {
+    bytes.utf8_chunks().last().is_some_and(|chunk| {
+        str::from_utf8(chunk.invalid()).is_err_and(|cause| cause.error_len().is_none())
+    })
+}
+
+/// Whether `piece` belongs to `word`. In a script without spaces, each piece with a letter is a word.
+fn continues(word: &str, piece: &str) -> bool {
+    let is_unspaced = word.ends_with(text::is_unspaced) || piece.starts_with(text::is_unspaced);
+    let starts_word =
+        piece.starts_with(' ') || (is_unspaced && piece.starts_with(char::is_alphanumeric));
+    word.trim().is_empty() || !starts_word
+}

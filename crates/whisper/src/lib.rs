@@ -1,0 +1,11 @@
+//! Whisper behind the recogniser's seam: its features, prompts, language vote, retries and model
+//! files. An [`engine::Engine`] supplies the network's arithmetic.
+
+mod batch;
+mod decode;
+pub mod engine;
+pub mod mel;
+pub mod model;
+mod recognizer;
+
+pub use recognizer::WhisperRecognizer;

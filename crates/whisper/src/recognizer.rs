@@ -1,0 +1,117 @@
+//! Whisper's side of the seam.
+
+use crate::batch::WhisperRunner;
+use crate::decode::{Prompting, WhisperSession};
+use crate::engine::Engine;
+use crate::model::Catalog;
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use std::time::Duration;
+use video_mcp_core::{Error, Result};
+use video_mcp_speech::scheduler::Scheduler;
+use video_mcp_speech::{Device, ModelName, Options, Piece, Priority, Recognizer, Session, Usage};
+
+/// Runs any Whisper model of a catalog on one engine, and shares that engine between jobs.
+pub struct WhisperRecognizer {
+    scheduler: Scheduler<WhisperRunner>,
+    catalog: Arc<Catalog>,
+    /// Why the resident model never got as far as a lane, if that is so.
+    resident_unreadable: Mutex<Option<Error>>,
+}
+
+impl WhisperRecognizer {
+    /// Starts the engine's lanes, and loads no model. With `idle_unload`, even the resident model
+    /// is dropped after that long unused.
+    pub fn start(
+        engine: Box<dyn Engine>,
+        catalog: Catalog,
+        idle_unload: Option<Duration>,
+    ) -> Result<Self> {
+        Ok(Self {
+            scheduler: Scheduler::start(WhisperRunner { engine }, idle_unload)?,
+            catalog: Arc::new(catalog),
+            resident_unreadable: Mutex::default(),
+        })
+    }
+
+    /// Runs work that reads a model's files, off the async threads and in the caller's span.
+    async fn with_catalog<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Catalog) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let catalog = self.catalog.clone();
+        let span = tracing::Span::current();
+        tokio::task::spawn_blocking(move || span.in_scope(|| work(&catalog)))
+            .await
+            .map_err(Error::internal)?
+    }
+
+    async fn prompting(&self, options: &Options) -> Result<Prompting> {
+        let options = options.clone();
+        self.with_catalog(move |catalog| Prompting::new(catalog, &options))
+            .await
+    }
+}
+
+#[async_trait]
+impl Recognizer for WhisperRecognizer {
+    fn device(&self) -> Device {
+        self.scheduler.runner().engine.device()
+    }
+
+    fn usage(&self) -> Usage {
+        self.scheduler.usage()
+    }
+
+    fn is_installed(&self, model: &ModelName) -> bool {
+        self.catalog.is_installed(model)
+    }
+
+    fn installed_models(&self) -> Vec<ModelName> {
+        ModelName::all_listed()
+            .filter(|model| self.is_installed(model))
+            .collect()
+    }
+
+    async fn install(&self, model: &ModelName) -> Result<()> {
+        self.catalog.install(model, &|_| {}).await.map(drop)
+    }
+
+    async fn keep_loaded(&self, model: &ModelName) -> Result<()> {
+        let model = model.clone();
+        let reopen = move |catalog: &Catalog| catalog.reopen(&model);
+        let loaded = match self.with_catalog(reopen).await {
+            Ok(files) => self.scheduler.keep_loaded(files).await,
+            Err(cause) => {
+                *self.resident_unreadable.lock() = Some(cause.clone());
+                return Err(cause);
+            }
+        };
+        *self.resident_unreadable.lock() = None;
+        loaded
+    }
+
+    fn health(&self) -> Result<()> {
+        let unreadable = self.resident_unreadable.lock().clone();
+        unreadable.map_or_else(|| self.scheduler.health(), Err)
+    }
+
+    async fn check(&self, options: &Options) -> Result<()> {
+        self.prompting(options).await.map(drop)
+    }
+
+    async fn open(
+        &self,
+        options: &Options,
+        priority: Priority,
+        resumed: &Piece,
+    ) -> Result<Box<dyn Session>> {
+        let prompting = self.prompting(options).await?;
+        let session = WhisperSession::open(&self.scheduler, prompting, priority);
+        if let Some(language) = &resumed.language {
+            session.resume_in(language, resumed.until - options.range.start())?;
+        }
+        Ok(Box::new(session))
+    }
+}
