@@ -34,7 +34,8 @@ impl Stream {
         frames: &[Micros],
         size: Size,
     ) -> impl futures::Stream<Item = Result<(Micros, Picture)>> + use<> {
-        let (turns, hdr) = (self.video.quarter_turns, self.video.hdr);
+        let turns = self.video.quarter_turns;
+        let hdr = self.video.hdr;
         let Size { width, height } = if turns % 2 == 1 {
             Size {
                 width: size.height,
@@ -61,24 +62,18 @@ impl Stream {
             filters,
             frame_bytes: width as usize * height as usize * depth,
         };
+        let picture = move |(time, bytes): Raw| {
+            let rgb = match hdr {
+                Some(curve) => picture::tone_map(&bytes, curve),
+                None => bytes,
+            };
+            Ok((time, Picture::from_rgb(size, rgb)?))
+        };
         self.extract(listing, frames, shape)
-            .and_then(move |(time, bytes)| {
-                crate::blocking(move || {
-                    Ok((
-                        time,
-                        Picture::from_rgb(
-                            size,
-                            if let Some(curve) = hdr {
-                                picture::tone_map(&bytes, curve)
-                            } else {
-                                bytes
-                            },
-                        )?,
-                    ))
-                })
-            })
+            .and_then(move |raw| crate::blocking(move || picture(raw)))
     }
 
+    /// As [`Self::pictures`], but thumbnails.
     pub fn thumbs(
         &self,
         listing: Arc<Listing>,
@@ -113,16 +108,23 @@ impl Stream {
             .flat_map(|group| group.chunks(MOST_A_PASS))
             .map(<[Micros]>::to_vec)
             .collect();
-        let (video, shape) = (self.clone(), Arc::new(shape));
+        let video = self.clone();
+        let shape = Arc::new(shape);
         let start = move |group: Vec<Micros>| {
-            let (video, listing, shape) = (video.clone(), listing.clone(), shape.clone());
+            let video = video.clone();
+            let listing = listing.clone();
+            let shape = shape.clone();
             let (sender, mut frames) = mpsc::channel(1);
             let task = AbortOnDropHandle::new(tokio::spawn(async move {
                 if let Err(cause) = video.extract_group(&listing, &group, &shape, &sender).await {
                     let _ = sender.send(Err(cause)).await;
                 }
             }));
-            stream::poll_fn(move |context| (&task, frames.poll_recv(context)).1)
+            stream::poll_fn(move |context| {
+                // The stream owns the task, so that dropping it stops ffmpeg.
+                let _task = &task;
+                frames.poll_recv(context)
+            })
         };
         // Later passes start and seek while an earlier one is read.
         let mut groups = groups.into_iter();

@@ -5,12 +5,18 @@ use super::decode::{Clock, MOST_A_PASS, Pass};
 use super::packets::Listing;
 use tokio::sync::mpsc;
 use video_mcp_core::frames::watch::{Findings, Sample, Watcher};
-use video_mcp_core::frames::{Micros, Plan, Span, Thumb};
-use video_mcp_core::{Result, TimeRange, fail};
+use video_mcp_core::frames::{Micros, Packets, Plan, Span, Thumb};
+use video_mcp_core::{Millis, Result, TimeRange, fail};
 
 /// Deblocking and frames that nothing refers to make no difference to a thumbnail.
 const THUMBNAIL_FLAGS: &str = "-skip_frame noref -skip_loop_filter all -flags2 fast";
+/// In seconds, and just under a fifth so that rounding never skips a frame that is due.
 const SAMPLE_EVERY: f64 = 0.19;
+/// The first picture is decoded for this many seconds, which lets it settle.
+const OPENING_SECONDS: f64 = 0.4;
+/// A shorter range is decoded in full, since it may hold no frame that others refer to.
+const SHORTEST_QUICK_RANGE: Millis = Millis(2000);
+
 type Progress<'a> = &'a (dyn Fn(Micros) + Sync);
 
 pub(super) fn thumb_shape() -> String {
@@ -54,7 +60,8 @@ impl Stream {
                 "ffmpeg could not decode any frame of the video. The file may be damaged."
             )
         };
-        let (end, chapters) = (plan.range.end().into(), chapters.to_vec());
+        let end = plan.range.end().into();
+        let chapters = chapters.to_vec();
         crate::blocking(move || Ok(watcher.finish(end, &chapters))).await
     }
 
@@ -79,10 +86,8 @@ impl Stream {
             Ok(watcher)
         });
         let packets = &listing.packets;
-        let (start, end) = (
-            Micros::from(range.start()),
-            Micros::from(range.end()).plus(-0.001),
-        );
+        let start = Micros::from(range.start());
+        let end = just_before(range.end().into());
         let first = packets.shown_at(start).unwrap_or(start);
         let every_frame = packets.has_pauses();
         let select = |clock: Clock| {
@@ -93,28 +98,15 @@ impl Stream {
             };
             format!("gte(t,{:.4})*({due})", clock(first) - super::decode::SLACK)
         };
-        // The range may start late in a group of pictures, whose frames up to there are all needed.
-        let mut spans: Vec<Span> = spans
-            .iter()
-            .copied()
-            .filter(|span| span.first <= end)
-            .collect();
-        spans.drain(
-            ..spans
-                .partition_point(|span| span.first <= first)
-                .saturating_sub(1),
-        );
-        if let [opening, rest @ ..] = &mut spans[..] {
-            let most = rest.first().map_or(end, |next| next.first.plus(-0.001));
-            opening.last = opening
-                .last
-                .max(packets.span_to(first.plus(0.4)).last.min(most));
-        }
-        if let Some(closing) = spans.last_mut() {
-            closing.last = closing.last.max(packets.span_to(end).last);
-        }
+        let spans = fit_to_range(spans, packets, first, end);
+        let decoder_flags = if every_frame || range.length() < SHORTEST_QUICK_RANGE {
+            ""
+        } else {
+            THUMBNAIL_FLAGS
+        };
         let decode = async {
-            let (mut count, mut keys, mut latest) = (0, 0, Micros(i64::MIN));
+            let mut key_frames = 0;
+            let mut latest: Option<Micros> = None;
             let passes = spans
                 .chunks(MOST_A_PASS)
                 .chain(spans.is_empty().then_some(&[][..]));
@@ -127,11 +119,7 @@ impl Stream {
                     ),
                     until: part.last().map_or(end, |span| span.last.min(end)),
                     spans: part,
-                    decoder_flags: if every_frame || range.length().0 < 2000 {
-                        ""
-                    } else {
-                        THUMBNAIL_FLAGS
-                    },
+                    decoder_flags,
                     select: &select,
                     shape: &thumb_shape(),
                     frame_bytes: Thumb::BYTES,
@@ -141,35 +129,31 @@ impl Stream {
                         .nearest(time)
                         .filter(|_| listing.exact)
                         .unwrap_or(time);
-                    if time <= latest {
+                    if Some(time) <= latest {
                         continue;
                     }
+                    let previous = latest.replace(time);
+                    let after_gap =
+                        previous.is_some_and(|previous| time.since(previous) > 2.0 * SAMPLE_EVERY);
                     let key = packets.is_key(time);
-                    let after_skip = key
-                        && !spans.is_empty()
-                        && count > 0
-                        && time.since(latest) > 2.0 * SAMPLE_EVERY;
-                    (count, keys, latest) = (count + 1, keys + usize::from(key), time);
-                    let announced = after_skip && packets.is_early_key(time);
+                    let after_skip = key && after_gap && !spans.is_empty();
+                    key_frames += usize::from(key);
                     progress(time);
-                    if samples
-                        .send(Sample {
-                            time,
-                            thumb: Thumb::from_yuv(bytes),
-                            key,
-                            after_skip,
-                            announced,
-                        })
-                        .await
-                        .is_err()
-                    {
+                    let sample = Sample {
+                        time,
+                        thumb: Thumb::from_yuv(bytes),
+                        key,
+                        after_skip,
+                        announced: after_skip && packets.is_early_key(time),
+                    };
+                    if samples.send(sample).await.is_err() {
                         return Ok(false);
                     }
                 }
             }
             drop(samples);
             // Some streams cannot be decoded in pieces.
-            Ok(count > 0 && keys + 1 >= spans.len())
+            Ok(latest.is_some() && key_frames + 1 >= spans.len())
         };
         let (complete, watcher) = tokio::try_join!(decode, judge)?;
         Ok(Some(watcher).filter(|watcher| complete && !watcher.distrusts_skips()))
@@ -186,7 +170,7 @@ impl Stream {
         let start = Micros::from(range.start());
         let mut frames = self.decode(&Pass {
             seek: self.seek_for(&listing.packets, start, !listing.exact),
-            until: Micros::from(range.end()).plus(-0.001),
+            until: just_before(range.end().into()),
             spans: &[],
             decoder_flags: "",
             select: &|_| format!("gt(scene,{threshold})"),
@@ -200,4 +184,27 @@ impl Stream {
         }
         Ok(cuts)
     }
+}
+
+/// Keeps the spans that reach from `first` to `end`, and lengthens the outer two to show those frames.
+fn fit_to_range(spans: &[Span], packets: &Packets, first: Micros, end: Micros) -> Vec<Span> {
+    let mut spans = spans.to_vec();
+    spans.retain(|span| span.first <= end);
+    let started = spans.partition_point(|span| span.first <= first);
+    spans.drain(..started.saturating_sub(1));
+    // The range may start late in a group of pictures, whose frames up to there are all needed.
+    if let [opening, rest @ ..] = &mut spans[..] {
+        let most = rest.first().map_or(end, |next| just_before(next.first));
+        let settled = packets.span_to(first.plus(OPENING_SECONDS)).last;
+        opening.last = opening.last.max(settled.min(most));
+    }
+    if let Some(closing) = spans.last_mut() {
+        closing.last = closing.last.max(packets.span_to(end).last);
+    }
+    spans
+}
+
+/// ffmpeg's bounds include their end, and ours do not.
+fn just_before(time: Micros) -> Micros {
+    time.plus(-0.001)
 }
