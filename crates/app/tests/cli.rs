@@ -14,6 +14,7 @@ fn run(arguments: &str) -> Output {
 }
 
 #[test]
+#[cfg(any(target_arch = "x86_64", feature = "ct2"))]
 fn doctor_names_the_fix_for_a_missing_model() {
     let output = run("doctor --device cpu");
     assert_eq!(output.status.code(), Some(1));

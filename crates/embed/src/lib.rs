@@ -4,7 +4,7 @@ use std::path::Path;
 use tokenizers::{Tokenizer, TruncationParams};
 use video_mcp_core::{Error, Result};
 use video_mcp_hub::{OnProgress, Staging, is_whole_json};
-use video_mcp_onnx::{Input, OnnxModel};
+use video_mcp_onnx::{NamedTensor, OnnxModel};
 
 /// The model's name, and that of its folder among the models.
 pub const NAME: &str = "all-MiniLM-L6-v2";
@@ -73,9 +73,9 @@ impl Embedder {
         let ones = vec![1; ids.len()];
         let zeros = vec![0; ids.len()];
         let inputs = vec![
-            Input::new("input_ids", &shape, &ids)?,
-            Input::new("attention_mask", &shape, &ones)?,
-            Input::new("token_type_ids", &shape, &zeros)?,
+            NamedTensor::new("input_ids", &shape, &ids)?,
+            NamedTensor::new("attention_mask", &shape, &ones)?,
+            NamedTensor::new("token_type_ids", &shape, &zeros)?,
         ];
         let states = self.model.run::<3>(inputs, "last_hidden_state")?;
         Ok(Some(mean_pooled(&states, states.len() / ids.len())))

@@ -19,12 +19,12 @@ thread_local! {
 pub struct OnnxModel(rten::Model);
 
 /// A tensor for one of a model's named inputs.
-pub struct Input<'a> {
+pub struct NamedTensor<'a> {
     name: &'a str,
     tensor: ValueOrView<'a>,
 }
 
-impl<'a> Input<'a> {
+impl<'a> NamedTensor<'a> {
     /// Fails unless `data` has as many values as `shape` calls for.
     pub fn new<T>(name: &'a str, shape: &[usize], data: &'a [T]) -> Result<Self>
     where
@@ -52,7 +52,11 @@ impl OnnxModel {
     }
 
     /// Returns the named output, flattened. It must hold floats in `RANK` dimensions. Blocks.
-    pub fn run<const RANK: usize>(&self, inputs: Vec<Input>, output: &str) -> Result<Vec<f32>> {
+    pub fn run<const RANK: usize>(
+        &self,
+        inputs: Vec<NamedTensor>,
+        output: &str,
+    ) -> Result<Vec<f32>> {
         let node = |name| self.0.node_id(name).map_err(Error::internal);
         let inputs = inputs
             .into_iter()

@@ -50,7 +50,8 @@ pub trait Recognizer: Send + Sync {
     async fn install(&self, model: &ModelName) -> Result<()>;
 
     /// Makes this the resident model, which is loaded ahead of any job and kept between jobs.
-    /// Returns once it has loaded, or with why it cannot. Call it again after a failure or a repair.
+    /// Returns once it has loaded, or with why it cannot. Call it again after a failure or a
+    /// repair.
     async fn keep_loaded(&self, model: &ModelName) -> Result<()>;
 
     /// Fails for as long as the latest attempt to load the resident model is one that failed.

@@ -7,7 +7,7 @@ use crate::model::{ModelFiles, Token, Vocabulary};
 use std::sync::Arc;
 use video_mcp_core::Result;
 use video_mcp_core::transcript::Task;
-use video_mcp_speech::scheduler::Runner;
+use video_mcp_speech::scheduler::BatchRunner;
 
 /// One try at one window.
 pub struct Attempt {
@@ -45,7 +45,7 @@ pub struct WhisperRunner {
     pub engine: Box<dyn Engine>,
 }
 
-impl Runner for WhisperRunner {
+impl BatchRunner for WhisperRunner {
     type Files = ModelFiles;
     type Loaded = LoadedModel;
     type Request = Attempt;

@@ -30,7 +30,7 @@ impl Mel {
     /// The spectrogram of the first 30 s of `samples`, each multiplied by `gain`. Shorter sound is
     /// padded with silence.
     pub fn new(samples: &[f32], gain: f32, bins: usize) -> Self {
-        let filters: Vec<Filter> = (0..bins).map(|index| Filter::new(index, bins)).collect();
+        let filters: Vec<MelFilter> = (0..bins).map(|index| MelFilter::new(index, bins)).collect();
         let hann: Vec<f32> = (0..FFT_SIZE)
             .map(|i| gain * 0.5 * (1.0 - (TAU * i as f32 / FFT_SIZE as f32).cos()))
             .collect();
@@ -78,12 +78,12 @@ fn normalize(log_powers: &mut [f32]) {
 }
 
 /// One of Slaney's triangular filters, which together cover 0 to 8 kHz.
-struct Filter {
+struct MelFilter {
     first_fft_bin: usize,
     weights: Vec<f32>,
 }
 
-impl Filter {
+impl MelFilter {
     fn new(index: usize, count: usize) -> Self {
         const HERTZ_PER_BIN: f64 = SAMPLE_RATE as f64 / FFT_SIZE as f64;
         let [low, peak, high] = [index, index + 1, index + 2].map(|edge| edge_hertz(edge, count));

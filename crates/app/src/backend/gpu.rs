@@ -15,8 +15,8 @@ pub fn find(settings: &Settings) -> Result<Box<dyn Engine>, &'static str> {
     }
     let has_nvidia_driver = Path::new("/dev/nvidiactl").exists();
     if has_nvidia_driver || settings.device == DeviceChoice::Cuda {
-        return Err("this build has no CUDA support: \
-                    install the CUDA toolkit, then use scripts/run or build with `--features cuda`");
+        return Err("this build has no CUDA support: install the CUDA toolkit, \
+                    then use scripts/run or build with `--features cuda`");
     }
     Err("this build has no CUDA support")
 }

@@ -61,7 +61,8 @@ fn widen(high: Option<&[i8]>, low: &[i8], [evens, odds]: &mut WideRow) {
     }
 }
 
-/// Adds the products of the first `COUNT` rows to `sums`. A fine row's sum is split over its two lines.
+/// Adds the products of the first `COUNT` rows to `sums`. A fine row's sum is split over its two
+/// lines.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn add_products<const COUNT: usize>(

@@ -11,8 +11,8 @@ const MAX_INVERSE_SCALE: f32 = 1e30;
 /// Fewer weights than this are not worth handing to another thread.
 const MIN_TASK_BYTES: usize = 128 << 10;
 
-/// Weights, keys or values in int8, laid out for the kernels. Each column has its own scale and bias.
-/// Both sizes are padded with zeros to a multiple of [`PANEL`].
+/// Weights, keys or values in int8, laid out for the kernels. Each column has its own scale and
+/// bias. Both sizes are padded with zeros to a multiple of [`PANEL`].
 pub struct PackedMatrix {
     isa: Isa,
     /// Panel after panel.

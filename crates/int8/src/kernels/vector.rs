@@ -13,9 +13,9 @@ const MANTISSA_BITS: u32 = 23;
 /// whatever it calls, must be `#[inline(always)]`.
 #[inline(always)]
 pub fn with_widest_vectors<T>(work: impl FnOnce() -> T) -> T {
-    struct Work<F>(F);
+    struct Widest<F>(F);
 
-    impl<T, F: FnOnce() -> T> SimdOp for Work<F> {
+    impl<T, F: FnOnce() -> T> SimdOp for Widest<F> {
         type Output = T;
 
         #[inline(always)]
@@ -23,7 +23,7 @@ pub fn with_widest_vectors<T>(work: impl FnOnce() -> T) -> T {
             self.0()
         }
     }
-    Work(work).dispatch()
+    Widest(work).dispatch()
 }
 
 /// Maps each value and joins the results. The compiler may not reorder floats, so the lanes are

@@ -8,7 +8,8 @@ const TAPS: usize = 3;
 
 /// A convolution over three frames, padded with one frame of zeros at each end, and then GELU.
 pub struct Convolution {
-    /// Each column has the weights of the first frame's channels, then the second's and the third's.
+    /// Each column has the weights of the first frame's channels, then the second's and the
+    /// third's.
     pub weights: PackedMatrix,
     pub stride: usize,
 }

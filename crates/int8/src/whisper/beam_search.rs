@@ -43,7 +43,7 @@ impl<Past> Hypothesis<Past> {
 
 /// A token that could come next.
 #[derive(Clone, Copy, Debug)]
-struct Choice {
+struct NextToken {
     token: Token,
     log_probability: f32,
 }
@@ -51,11 +51,11 @@ struct Choice {
 /// A live beam whose last token has been read, with the best ways to go on.
 struct Fork<Past> {
     beam: Hypothesis<Past>,
-    choices: Vec<Choice>,
+    choices: Vec<NextToken>,
 }
 
 /// One way for a beam to go on, and the score of the whole text if it does.
-struct Candidate<'a, Past> {
+struct Continuation<'a, Past> {
     parent: &'a Hypothesis<Past>,
     token: Token,
     log_probability: f32,
@@ -111,7 +111,7 @@ impl BeamSearch<'_> {
         let mut sequences: Vec<_> = live.iter().map(|beam| beam.sequence.clone()).collect();
         let mut logits = next_logits(&mut sequences);
         let row_length = logits.len() / sequences.len();
-        let choices: Vec<Vec<Choice>> = logits
+        let choices: Vec<Vec<NextToken>> = logits
             .par_chunks_mut(row_length)
             .map(|logits| self.choices(logits, is_first))
             .collect();
@@ -124,7 +124,7 @@ impl BeamSearch<'_> {
     }
 
     /// One more than the width, since one of them may end the text.
-    fn choices(&self, logits: &mut [f32], is_first: bool) -> Vec<Choice> {
+    fn choices(&self, logits: &mut [f32], is_first: bool) -> Vec<NextToken> {
         let logits = &mut logits[..=self.end_of_text];
         let only_first = self.suppressed_first_tokens.iter().filter(|_| is_first);
         for &token in self.suppressed_tokens.iter().chain(only_first) {
@@ -178,8 +178,8 @@ impl<Past> Fork<Past> {
         self.beam.sequence.window
     }
 
-    fn candidates(&self) -> impl Iterator<Item = Candidate<'_, Past>> {
-        self.choices.iter().map(|choice| Candidate {
+    fn candidates(&self) -> impl Iterator<Item = Continuation<'_, Past>> {
+        self.choices.iter().map(|choice| Continuation {
             parent: &self.beam,
             token: choice.token,
             log_probability: self.beam.log_probability + choice.log_probability,
@@ -194,7 +194,7 @@ fn best_of<Past>(texts: Vec<Hypothesis<Past>>) -> Option<Hypothesis<Past>> {
 }
 
 /// The `count` best tokens, best first. It overwrites the logits.
-fn likeliest(logits: &mut [f32], count: usize) -> Vec<Choice> {
+fn likeliest(logits: &mut [f32], count: usize) -> Vec<NextToken> {
     let total = exponentiate(logits);
     let weights = &*logits;
     let mut best: Vec<Token> = Vec::with_capacity(count + 1);
@@ -212,7 +212,7 @@ fn likeliest(logits: &mut [f32], count: usize) -> Vec<Choice> {
         }
         weight_to_beat = best.get(count - 1).map_or(0.0, |&last| weights[last]);
     }
-    let choice = |token: Token| Choice {
+    let choice = |token: Token| NextToken {
         token,
         log_probability: (weights[token] / total).ln(),
     };

@@ -75,7 +75,8 @@ impl Network {
         });
     }
 
-    /// Each row of `blocks` has all heads' keys from `keys_start` on, and then ends with their values.
+    /// Each row of `blocks` has all heads' keys from `keys_start` on, and then ends with their
+    /// values.
     fn kv_heads(&self, blocks: &[Vec<f32>], keys_start: usize) -> Vec<KvHead> {
         let row_width = keys_start + 2 * self.width;
         let head = |index: usize| {

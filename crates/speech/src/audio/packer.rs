@@ -44,7 +44,8 @@ impl Packer {
         }
     }
 
-    /// Takes whole frames with their probabilities of speech. Returns the windows that they complete.
+    /// Takes whole frames with their probabilities of speech. Returns the windows that they
+    /// complete.
     pub fn push(&mut self, samples: &[f32], probabilities: &[f32]) -> Vec<Window> {
         let (frames, _) = samples.as_chunks::<FRAME_SAMPLES>();
         for (&samples, &probability) in frames.iter().zip(probabilities) {

@@ -11,19 +11,31 @@ const CHUNK_FRAMES: usize = frames_in(32_768);
 const WARM_UP_FRAMES: usize = frames_in(1024);
 const MAX_CHUNKS_IN_FLIGHT: usize = 8;
 
-/// The windows of speech in `blocks` of interleaved 16 kHz samples, the first of which is at `start`.
-/// `channels` is one or two.
+/// The windows of speech in `blocks` of interleaved 16 kHz samples, the first of which is at
+/// `start`. `channels` is one or two.
 ///
-/// An error from `blocks` comes after the windows that were complete before it, and ends the stream.
-/// The sound of the unfinished window is dropped, since it may break off inside a word.
+/// An error from `blocks` comes after the windows that were complete before it, and ends the
+/// stream. The sound of the unfinished window is dropped, since it may break off inside a word.
 pub fn windows(
+    blocks: impl Stream<Item = Result<Vec<f32>>> + Send,
+    channels: usize,
+    start: Millis,
+) -> impl Stream<Item = Result<Window>> + Send {
+    windows_by(vad::speech_probabilities, blocks, channels, start)
+}
+
+/// Gives each frame of some samples its probability of speech.
+type Detector = fn(&[f32]) -> Result<Vec<f32>>;
+
+fn windows_by(
+    detector: Detector,
     blocks: impl Stream<Item = Result<Vec<f32>>> + Send,
     channels: usize,
     start: Millis,
 ) -> impl Stream<Item = Result<Window>> + Send {
     // Unlike `try_buffered`, `buffered` keeps an error behind the chunks that came before it.
     let judged = through(blocks, Chunker::new(channels))
-        .map(|chunk| async move { judge(chunk?).await })
+        .map(move |chunk| async move { judge(detector, chunk?).await })
         .buffered(cores().min(MAX_CHUNKS_IN_FLIGHT));
     through(judged, Packer::new(start))
 }
@@ -102,9 +114,9 @@ struct JudgedChunk {
     probabilities: Vec<f32>,
 }
 
-async fn judge(samples: Vec<f32>) -> Result<JudgedChunk> {
+async fn judge(detector: Detector, samples: Vec<f32>) -> Result<JudgedChunk> {
     compute(move || {
-        let probabilities = vad::speech_probabilities(&samples)?;
+        let probabilities = detector(&samples)?;
         Ok(JudgedChunk {
             samples,
             probabilities,
@@ -126,5 +138,33 @@ impl Stage for Packer {
 
     fn flush(self) -> Vec<Window> {
         self.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::audio::SAMPLE_RATE;
+    use video_mcp_core::{Code, error};
+
+    /// Where each window ends, if all the sound is speech.
+    async fn ends(blocks: Vec<Result<Vec<f32>>>) -> Vec<Result<Millis, Code>> {
+        let all_speech: Detector = |samples| Ok(vec![1.0; samples.len() / FRAME_SAMPLES]);
+        windows_by(all_speech, stream::iter(blocks), 1, Millis::ZERO)
+            .map_ok(|window| window.end())
+            .map_err(|cause| cause.code)
+            .collect()
+            .await
+    }
+
+    #[tokio::test]
+    async fn an_error_follows_the_complete_windows_and_nothing_follows_it() {
+        // The first chunk completes one window, and begins another.
+        let sound = || Ok(vec![0.1; 40 * SAMPLE_RATE]);
+        let first = Ok(Millis(29_952));
+        assert_eq!(ends(vec![sound()]).await, [first, Ok(Millis(40_000))]);
+        let broke = Err(error!(DownloadFailed, "The download broke."));
+        let broken = ends(vec![sound(), broke, sound()]).await;
+        assert_eq!(broken, [first, Err(Code::DownloadFailed)]);
     }
 }

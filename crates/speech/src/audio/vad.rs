@@ -3,7 +3,7 @@
 use super::{FRAME_SAMPLES, level};
 use std::sync::LazyLock;
 use video_mcp_core::{Error, Result};
-use video_mcp_onnx::{Input, OnnxModel};
+use video_mcp_onnx::{NamedTensor, OnnxModel};
 
 /// The model hears each frame with this many of the samples before it.
 const CONTEXT_SAMPLES: usize = 64;
@@ -28,9 +28,9 @@ pub fn speech_probabilities(samples: &[f32]) -> Result<Vec<f32>> {
     }
     let state_shape = [1, 1, INITIAL_STATE.len()];
     let inputs = vec![
-        Input::new("input", &[frames, ROW], &rows)?,
-        Input::new("h", &state_shape, &INITIAL_STATE)?,
-        Input::new("c", &state_shape, &INITIAL_STATE)?,
+        NamedTensor::new("input", &[frames, ROW], &rows)?,
+        NamedTensor::new("h", &state_shape, &INITIAL_STATE)?,
+        NamedTensor::new("c", &state_shape, &INITIAL_STATE)?,
     ];
     let model = MODEL.as_ref().map_err(Error::clone)?;
     model.run::<1>(inputs, "speech_probs")

@@ -1,7 +1,7 @@
 //! A lane's thread: it loads models, runs batches, and gives memory back.
 
 use super::queue::{Queues, Waiting};
-use super::{Runner, Shared};
+use super::{BatchRunner, SchedulerState};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,7 +24,7 @@ const IDLE_TICK: Duration = Duration::from_millis(250);
 const RECOVERY_BATCHES: usize = 100;
 
 /// A model in this lane's memory.
-struct Tenant<R: Runner> {
+struct Tenant<R: BatchRunner> {
     files: Arc<R::Files>,
     model: R::Loaded,
     /// The slots of its next batch. Running out of memory lowers this.
@@ -34,7 +34,7 @@ struct Tenant<R: Runner> {
     last_used: Instant,
 }
 
-impl<R: Runner> Tenant<R> {
+impl<R: BatchRunner> Tenant<R> {
     /// Whether it would be too early to evict this model for another.
     fn holds_turn(&self, queues: &Queues<R>) -> bool {
         let is_ready = queues.waiting_for(&self.files) > 0;
@@ -43,14 +43,14 @@ impl<R: Runner> Tenant<R> {
     }
 }
 
-struct Lane<'a, R: Runner> {
-    shared: &'a Shared<R>,
+struct Lane<'a, R: BatchRunner> {
+    shared: &'a SchedulerState<R>,
     index: usize,
     tenants: Vec<Tenant<R>>,
     has_spare_memory: bool,
 }
 
-enum Step<R: Runner> {
+enum LaneStep<R: BatchRunner> {
     Load(Arc<R::Files>),
     Run {
         tenant: usize,
@@ -59,7 +59,7 @@ enum Step<R: Runner> {
 }
 
 /// Serves the queues until the scheduler is dropped.
-pub fn run<R: Runner>(shared: &Shared<R>, index: usize) {
+pub fn run<R: BatchRunner>(shared: &SchedulerState<R>, index: usize) {
     let mut lane = Lane {
         shared,
         index,
@@ -77,23 +77,23 @@ pub fn run<R: Runner>(shared: &Shared<R>, index: usize) {
         }
         drop(queues);
         match step {
-            Some(Step::Load(files)) => lane.load(files),
-            Some(Step::Run { tenant, batch }) => lane.run_batch(tenant, batch),
+            Some(LaneStep::Load(files)) => lane.load(files),
+            Some(LaneStep::Run { tenant, batch }) => lane.run_batch(tenant, batch),
             None => {}
         }
         lane.drop_idle_models();
     }
 }
 
-impl<R: Runner> Lane<'_, R> {
+impl<R: BatchRunner> Lane<'_, R> {
     fn tenant_of(&self, files: &Arc<R::Files>) -> Option<usize> {
         self.tenants
             .iter()
             .position(|tenant| Arc::ptr_eq(&tenant.files, files))
     }
 
-    fn choose(&self, queues: &mut Queues<R>) -> Option<Step<R>> {
-        let Shared {
+    fn choose(&self, queues: &mut Queues<R>) -> Option<LaneStep<R>> {
+        let SchedulerState {
             runner, resident, ..
         } = self.shared;
         let may_evict = !self.tenants.iter().any(|tenant| tenant.holds_turn(queues));
@@ -102,16 +102,16 @@ impl<R: Runner> Lane<'_, R> {
         };
         if let Some(files) = resident.due(self.index).filter(may_run) {
             if self.tenant_of(&files).is_none() {
-                return Some(Step::Load(files));
+                return Some(LaneStep::Load(files));
             }
             resident.record_load(self.index, &files, Ok(()));
         }
         let files = queues.next_model(may_run)?;
         let Some(tenant) = self.tenant_of(&files) else {
-            return Some(Step::Load(files));
+            return Some(LaneStep::Load(files));
         };
         let batch = queues.take_batch(&files, self.tenants[tenant].slots, runner.lanes());
-        Some(Step::Run { tenant, batch })
+        Some(LaneStep::Run { tenant, batch })
     }
 
     fn load(&mut self, files: Arc<R::Files>) {

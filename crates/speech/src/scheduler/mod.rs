@@ -23,7 +23,7 @@ pub const MIN_IN_FLIGHT: usize = 4;
 
 /// One kind of model on one kind of device. The methods that touch the device block, are called
 /// on the lane's own thread, and report a full device as `Code::OutOfMemory`.
-pub trait Runner: Send + Sync + 'static {
+pub trait BatchRunner: Send + Sync + 'static {
     /// An installed model. Two are the same model only if they are in the same `Arc`.
     type Files: Display + Send + Sync;
     /// A model in a lane's memory.
@@ -66,7 +66,7 @@ pub enum Place {
     Front,
 }
 
-struct Shared<R: Runner> {
+struct SchedulerState<R: BatchRunner> {
     runner: R,
     idle_unload: Option<Duration>,
     queues: Mutex<Queues<R>>,
@@ -80,16 +80,16 @@ struct Shared<R: Runner> {
 
 /// Owns the lanes. When it is dropped they end after their current batch. Nothing waits for them,
 /// since a batch can take a minute.
-pub struct Scheduler<R: Runner> {
-    shared: Arc<Shared<R>>,
+pub struct Scheduler<R: BatchRunner> {
+    shared: Arc<SchedulerState<R>>,
 }
 
-impl<R: Runner> Scheduler<R> {
+impl<R: BatchRunner> Scheduler<R> {
     /// Starts the lanes, with no model. With `idle_unload`, even the resident model is dropped
     /// after that long unused.
     pub fn start(runner: R, idle_unload: Option<Duration>) -> Result<Self> {
         let lanes = runner.lanes();
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(SchedulerState {
             runner,
             idle_unload,
             queues: Mutex::new(Queues::new()),
@@ -145,7 +145,7 @@ impl<R: Runner> Scheduler<R> {
     }
 }
 
-impl<R: Runner> Drop for Scheduler<R> {
+impl<R: BatchRunner> Drop for Scheduler<R> {
     fn drop(&mut self) {
         self.shared.queues.lock().shut_down();
         self.shared.changed.notify_all();
@@ -153,12 +153,12 @@ impl<R: Runner> Drop for Scheduler<R> {
 }
 
 /// One job's place in the scheduler. Dropping it withdraws the requests that still wait.
-pub struct JobQueue<R: Runner> {
-    shared: Arc<Shared<R>>,
+pub struct JobQueue<R: BatchRunner> {
+    shared: Arc<SchedulerState<R>>,
     job: JobKey,
 }
 
-impl<R: Runner> JobQueue<R> {
+impl<R: BatchRunner> JobQueue<R> {
     /// Waits for the request's turn in a batch, and returns its reply. What the lane logs about
     /// the request is in the caller's span.
     pub async fn submit(&self, request: R::Request, place: Place) -> Result<R::Reply> {
@@ -188,7 +188,7 @@ impl<R: Runner> JobQueue<R> {
     }
 }
 
-impl<R: Runner> Drop for JobQueue<R> {
+impl<R: BatchRunner> Drop for JobQueue<R> {
     fn drop(&mut self) {
         self.shared.queues.lock().close(self.job);
     }

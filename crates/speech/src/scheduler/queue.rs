@@ -1,6 +1,6 @@
 //! Who waits, and whose turn it is.
 
-use super::{Place, Runner};
+use super::{BatchRunner, Place};
 use crate::Priority;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use video_mcp_core::Result;
 pub struct JobKey(u64);
 
 /// A request, and the way back to its caller.
-pub struct Waiting<R: Runner> {
+pub struct Waiting<R: BatchRunner> {
     pub job: JobKey,
     pub request: R::Request,
     pub reply: oneshot::Sender<Result<R::Reply>>,
@@ -21,14 +21,14 @@ pub struct Waiting<R: Runner> {
     pub queued_at: Instant,
 }
 
-impl<R: Runner> Waiting<R> {
+impl<R: BatchRunner> Waiting<R> {
     /// The caller may have left, and then nobody is told.
     pub fn answer(self, reply: Result<R::Reply>) {
         let _ = self.reply.send(reply);
     }
 }
 
-struct OpenJob<R: Runner> {
+struct OpenJob<R: BatchRunner> {
     key: JobKey,
     files: Arc<R::Files>,
     usual_batch_key: R::BatchKey,
@@ -46,7 +46,7 @@ struct Turn {
     last_served: u64,
 }
 
-impl<R: Runner> OpenJob<R> {
+impl<R: BatchRunner> OpenJob<R> {
     fn turn(&self) -> Turn {
         Turn {
             is_background: self.priority.is_background(),
@@ -67,14 +67,14 @@ impl<R: Runner> OpenJob<R> {
 }
 
 /// One queue for each open job.
-pub struct Queues<R: Runner> {
+pub struct Queues<R: BatchRunner> {
     jobs: Vec<OpenJob<R>>,
     jobs_opened: u64,
     requests_served: u64,
     is_shut_down: bool,
 }
 
-impl<R: Runner> Queues<R> {
+impl<R: BatchRunner> Queues<R> {
     pub fn new() -> Self {
         Self {
             jobs: Vec::new(),

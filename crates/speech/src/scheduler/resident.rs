@@ -4,9 +4,9 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use video_mcp_core::{Error, Result};
 
-pub struct Resident<Files>(watch::Sender<State<Files>>);
+pub struct Resident<Files>(watch::Sender<ResidentState<Files>>);
 
-struct State<Files> {
+struct ResidentState<Files> {
     files: Option<Arc<Files>>,
     lanes: Vec<LaneState>,
 }
@@ -19,7 +19,7 @@ struct LaneState {
     failure: Option<Error>,
 }
 
-impl<Files> State<Files> {
+impl<Files> ResidentState<Files> {
     fn is(&self, files: &Arc<Files>) -> bool {
         let resident = self.files.as_ref();
         resident.is_some_and(|resident| Arc::ptr_eq(resident, files))
@@ -28,7 +28,7 @@ impl<Files> State<Files> {
 
 impl<Files> Resident<Files> {
     pub fn new(lanes: usize) -> Self {
-        Self(watch::Sender::new(State {
+        Self(watch::Sender::new(ResidentState {
             files: None,
             lanes: vec![LaneState::default(); lanes],
         }))
@@ -69,7 +69,8 @@ impl<Files> Resident<Files> {
 
     /// Waits until every lane has tried.
     pub async fn loaded(&self) -> Result<()> {
-        let all_tried = |state: &State<Files>| !state.lanes.iter().any(|lane| lane.load_is_due);
+        let all_tried =
+            |state: &ResidentState<Files>| !state.lanes.iter().any(|lane| lane.load_is_due);
         // This cannot fail, since `self` is the sender.
         let _ = self.0.subscribe().wait_for(all_tried).await;
         self.health()

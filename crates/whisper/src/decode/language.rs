@@ -20,7 +20,7 @@ const SWITCH_PRIOR: f32 = 0.02;
 const BRIEF_SWITCH_PRIOR: f32 = 0.001;
 
 #[derive(Default)]
-struct Tally {
+struct VoteTally {
     /// For each language, the frames of speech that voted, each weighted by its probability.
     weights: BTreeMap<Token, f32>,
     votes: usize,
@@ -28,7 +28,7 @@ struct Tally {
     voters: Option<usize>,
 }
 
-impl Tally {
+impl VoteTally {
     fn has_quorum(&self) -> bool {
         self.votes >= self.voters.map_or(QUORUM, |voters| voters.min(QUORUM))
     }
@@ -36,7 +36,7 @@ impl Tally {
 
 #[derive(Default)]
 pub struct LanguageVote {
-    tally: watch::Sender<Tally>,
+    tally: watch::Sender<VoteTally>,
 }
 
 impl LanguageVote {
@@ -45,7 +45,7 @@ impl LanguageVote {
         self.add(probabilities, speech_frames, 1);
         if speech_frames < BRIEF_FRAMES || !is_sure(probabilities) {
             // This cannot fail, since `self` holds the sender.
-            let _ = self.tally.subscribe().wait_for(Tally::has_quorum).await;
+            let _ = self.tally.subscribe().wait_for(VoteTally::has_quorum).await;
         }
     }
 

@@ -25,7 +25,7 @@ const MIN_WORD_FRAMES: usize = frames_in(96);
 const MAX_ECHO_WORDS: usize = 24;
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub enum Quality {
     Good,
     NoSpeech,
     /// It repeats itself, or ran out of tokens.
@@ -37,7 +37,7 @@ pub enum Verdict {
 }
 
 /// Names the worst fault of `words`, which were made from `generated`.
-pub fn judge(window: &Window, generated: &Generated, words: &[AlignedWord]) -> Verdict {
+pub fn judge(window: &Window, generated: &Generated, words: &[AlignedWord]) -> Quality {
     let is_repetitive = words
         .iter()
         .flat_map(|aligned| &aligned.word.decoding)
@@ -45,15 +45,15 @@ pub fn judge(window: &Window, generated: &Generated, words: &[AlignedWord]) -> V
     if generated.no_speech_probability > NO_SPEECH_PROBABILITY
         && generated.mean_log_probability < NO_SPEECH_LOG_PROBABILITY
     {
-        Verdict::NoSpeech
+        Quality::NoSpeech
     } else if generated.tokens.len() >= CUT_OFF_TOKENS || is_repetitive {
-        Verdict::Loops
+        Quality::Loops
     } else if let Some(gap) = skipped_speech(window, words) {
-        Verdict::Skips(gap)
+        Quality::Skips(gap)
     } else if generated.mean_log_probability < UNSURE_LOG_PROBABILITY {
-        Verdict::Unsure
+        Quality::Unsure
     } else {
-        Verdict::Good
+        Quality::Good
     }
 }
 

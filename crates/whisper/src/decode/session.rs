@@ -1,7 +1,7 @@
 //! One recording's windows: the first try at each, the language vote, and the retries.
 
 use super::language::LanguageVote;
-use super::quality::{self, Verdict};
+use super::quality::{self, Quality};
 use super::words::{self, AlignedWord};
 use super::{Prompting, split};
 use crate::batch::{Attempt, BatchKey, Decoded, WhisperRunner};
@@ -21,7 +21,7 @@ const MAX_SPLIT_DEPTH: usize = 2;
 
 /// Why a window goes to the model.
 #[derive(Clone, Copy)]
-enum Pass {
+enum DecodePass {
     First,
     /// Again, in another language or as a part of the first window.
     Retry,
@@ -29,7 +29,7 @@ enum Pass {
     Careful,
 }
 
-impl Pass {
+impl DecodePass {
     fn beams(self) -> usize {
         match self {
             Self::First | Self::Retry => 1,
@@ -57,7 +57,7 @@ impl Session for WhisperSession {
     async fn recognize(&self, window: Window) -> Result<Vec<TimedWord>> {
         let window = Arc::new(window);
         let given = self.prompting.language;
-        let first = self.attempt(&window, given, Pass::First).await;
+        let first = self.attempt(&window, given, DecodePass::First).await;
         if given.is_none() {
             // A window that failed abstains, or the others could wait for it for ever.
             let probabilities = match &first {
@@ -92,7 +92,7 @@ impl WhisperSession {
     ) -> Self {
         let usual_key = BatchKey {
             prefix_tokens: prompting.prefix.len(),
-            beams: Pass::First.beams(),
+            beams: DecodePass::First.beams(),
         };
         Self {
             queue: scheduler.open(prompting.files.clone(), usual_key, priority),
@@ -116,7 +116,7 @@ impl WhisperSession {
         &self,
         window: &Arc<Window>,
         language: Option<Token>,
-        pass: Pass,
+        pass: DecodePass,
     ) -> Result<Decoded> {
         if !(1..=Window::MAX_FRAMES).contains(&window.frame_count()) {
             return Err(Error::internal("a window must hold up to 30 s of sound"));
@@ -143,30 +143,31 @@ impl WhisperSession {
         let may_split = depth < MAX_SPLIT_DEPTH && split::is_long_enough(&window);
         if self.prompting.language.is_none() {
             let probabilities = &decoded.language_probabilities;
-            // Whisper puts a whole window in one language, so it would translate part of a mixed one.
+            // Whisper puts a whole window in one language, so it would translate part of a mixed
+            // one.
             if may_split && self.vote.may_be_mixed(probabilities) {
                 return self.decode_parts(split::in_half(&window), depth).await;
             }
             let voted = self.vote.language_of(probabilities, window.speech_frames());
             if voted.is_some_and(|language| language != decoded.language) {
-                decoded = self.attempt(&window, voted, Pass::Retry).await?;
+                decoded = self.attempt(&window, voted, DecodePass::Retry).await?;
             }
         }
         let words = words::aligned(&window, &decoded.generated, self.vocabulary());
         let verdict = quality::judge(&window, &decoded.generated, &words);
-        if verdict != Verdict::Good {
+        if verdict != Quality::Good {
             let at = window.start().seconds();
             let frames = window.frame_count();
             tracing::debug!(?verdict, depth, at, frames, "decoding again");
         }
         match verdict {
-            Verdict::Good => Ok(words),
-            Verdict::NoSpeech => Ok(Vec::new()),
-            Verdict::Loops if may_split => self.decode_parts(split::in_half(&window), depth).await,
-            Verdict::Skips(gap) if may_split => {
+            Quality::Good => Ok(words),
+            Quality::NoSpeech => Ok(Vec::new()),
+            Quality::Loops if may_split => self.decode_parts(split::in_half(&window), depth).await,
+            Quality::Skips(gap) if may_split => {
                 self.decode_parts(split::around(&window, gap), depth).await
             }
-            Verdict::Loops | Verdict::Skips(_) | Verdict::Unsure => {
+            Quality::Loops | Quality::Skips(_) | Quality::Unsure => {
                 let careful = self.decode_carefully(&window, decoded.language).await?;
                 Ok(quality::without_echoes(careful.unwrap_or(words)))
             }
@@ -179,10 +180,12 @@ impl WhisperSession {
         window: &Arc<Window>,
         language: Token,
     ) -> Result<Option<Vec<AlignedWord>>> {
-        let decoded = self.attempt(window, Some(language), Pass::Careful).await?;
+        let decoded = self
+            .attempt(window, Some(language), DecodePass::Careful)
+            .await?;
         let words = words::aligned(window, &decoded.generated, self.vocabulary());
         let verdict = quality::judge(window, &decoded.generated, &words);
-        Ok(matches!(verdict, Verdict::Good | Verdict::Unsure).then_some(words))
+        Ok(matches!(verdict, Quality::Good | Quality::Unsure).then_some(words))
     }
 
     /// Decodes each part of a window on its own. The future is boxed because it recurses.
@@ -194,7 +197,7 @@ impl WhisperSession {
         let decode = move |part: Window| async move {
             let part = Arc::new(part);
             let language = self.prompting.language;
-            let decoded = self.attempt(&part, language, Pass::Retry).await?;
+            let decoded = self.attempt(&part, language, DecodePass::Retry).await?;
             self.settle(part, decoded, depth + 1).await
         };
         async move {

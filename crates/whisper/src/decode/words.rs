@@ -125,7 +125,8 @@ fn ends_inside_character(bytes: &[u8]) -> bool {
     })
 }
 
-/// Whether `piece` belongs to `word`. In a script without spaces, each piece with a letter is a word.
+/// Whether `piece` belongs to `word`. In a script without spaces, each piece with a letter is a
+/// word.
 fn continues(word: &str, piece: &str) -> bool {
     let is_unspaced = word.ends_with(text::is_unspaced) || piece.starts_with(text::is_unspaced);
     let starts_word =

@@ -129,7 +129,8 @@ impl Vocabulary {
         })
     }
 
-    /// The tokens that go before a prompt to make the model expect these words. Blocks the first time.
+    /// The tokens that go before a prompt to make the model expect these words. Blocks the first
+    /// time.
     pub fn hotwords_prefix(&self, words: &str) -> Result<Vec<Token>> {
         let encoding = self.tokenizer()?.encode(format!(" {words}"), false);
         let encoding = encoding.map_err(Error::internal)?;
@@ -174,8 +175,9 @@ impl Vocabulary {
     }
 }
 
-/// Byte-level BPE spells each byte as a printable character. A printable byte stands for itself, and
-/// the others take the characters from U+0100 on, in order: 0x00 to 0x20, 0x7f to 0xa0, and 0xad.
+/// Byte-level BPE spells each byte as a printable character. A printable byte stands for itself,
+/// and the others take the characters from U+0100 on, in order: 0x00 to 0x20, 0x7f to 0xa0, and
+/// 0xad.
 fn byte_spelt_by(character: char) -> u8 {
     match u32::from(character) {
         itself @ ..0x100 => itself as u8,

@@ -24,9 +24,9 @@ struct StoredTensor {
 }
 
 /// The tensors of one or more shards, by name.
-pub struct Checkpoint(HashMap<String, StoredTensor>);
+pub struct Safetensors(HashMap<String, StoredTensor>);
 
-impl Checkpoint {
+impl Safetensors {
     /// Reads only the headers. A shard is its header's length, that header as JSON, and the values.
     pub fn open(shards: &[PathBuf]) -> Result<Self> {
         let mut tensors = HashMap::new();

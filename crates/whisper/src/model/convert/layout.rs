@@ -25,7 +25,8 @@ pub enum VariableSource {
     Stacked(Vec<String>),
 }
 
-/// A module with a weight and a bias: CTranslate2's name, and the checkpoint's modules that it joins.
+/// A module with a weight and a bias: CTranslate2's name, and the checkpoint's modules that it
+/// joins.
 type Module = (&'static str, &'static [&'static str]);
 
 const FINAL_NORM: Module = ("layer_norm", &["layer_norm"]);
@@ -76,7 +77,7 @@ pub fn variables(architecture: &Architecture) -> Vec<PlannedVariable> {
         outer_modules: vec![FINAL_NORM],
         layer_modules: [&SELF_ATTENTION_AND_FEED_FORWARD[..], &CROSS_ATTENTION].concat(),
     };
-    let mut plan = Plan::default();
+    let mut plan = Layout::default();
     plan.add("decoder/activation", VariableSource::Int8(GELU));
     plan.add("decoder/pre_norm", VariableSource::Int8(1));
     plan.add("decoder/scale_embeddings", VariableSource::Int8(0));
@@ -87,9 +88,9 @@ pub fn variables(architecture: &Architecture) -> Vec<PlannedVariable> {
 }
 
 #[derive(Default)]
-struct Plan(Vec<PlannedVariable>);
+struct Layout(Vec<PlannedVariable>);
 
-impl Plan {
+impl Layout {
     fn add(&mut self, name: &str, source: VariableSource) {
         let name = name.to_owned();
         self.0.push(PlannedVariable { name, source });

@@ -10,7 +10,7 @@ use super::{
     AttentionHeadId, CONFIG_FILE, ModelConfig, TOKENIZER_FILE, Token, VOCABULARY_JSON_FILE,
     WEIGHTS_FILE,
 };
-use checkpoint::Checkpoint;
+use checkpoint::Safetensors;
 use layout::VariableSource;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -69,7 +69,7 @@ struct AddedToken {
 pub fn convert(source: &Path, weights: &[PathBuf], model: &Path) -> Result<()> {
     let architecture: Architecture = read_json(&source.join(ARCHITECTURE_FILE))?;
     architecture.check()?;
-    let checkpoint = Checkpoint::open(weights)?;
+    let checkpoint = Safetensors::open(weights)?;
     write_weights(&checkpoint, &architecture, &model.join(WEIGHTS_FILE))?;
 
     let tokenizer = source.join(TOKENIZER_FILE);
@@ -115,7 +115,7 @@ fn malformed(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Erro
     .caused_by(cause)
 }
 
-fn write_weights(checkpoint: &Checkpoint, architecture: &Architecture, path: &Path) -> Result<()> {
+fn write_weights(checkpoint: &Safetensors, architecture: &Architecture, path: &Path) -> Result<()> {
     let scalar = |data_type, bytes: &[u8]| Variable {
         shape: Vec::new(),
         data_type,

@@ -1,0 +1,165 @@
+//! The retries and the language vote, with a model that misbehaves on cue.
+
+use crate::fake_engine::{Asked, FakeEngine, GERMAN, Setup, options};
+use futures::stream;
+use std::time::Duration;
+use video_mcp_core::transcript::Transcript;
+use video_mcp_core::{Code, Millis, Result, error};
+use video_mcp_speech::audio::SAMPLE_RATE;
+use video_mcp_speech::{Piece, Priority, Recognizer, Window, transcribe};
+use video_mcp_whisper::engine::Generated;
+
+/// A window of 6 s fills this many mel frames, and each of its parts fewer.
+const WHOLE: usize = 600;
+
+/// Windows of these lengths in seconds, one after another.
+fn windows(lengths: &[usize]) -> Vec<Result<Window>> {
+    let mut start = Millis::ZERO;
+    let window = |&seconds: &usize| {
+        let window = Window::of_speech(start, vec![0.0; seconds * SAMPLE_RATE]);
+        start = window.end();
+        Ok(window)
+    };
+    lengths.iter().map(window).collect()
+}
+
+struct Heard {
+    words: Vec<String>,
+    language: Option<String>,
+    outcome: Result<()>,
+}
+
+async fn hear(
+    engine: FakeEngine,
+    language: Option<&str>,
+    resumed: Piece,
+    windows: Vec<Result<Window>>,
+) -> Heard {
+    let setup = Setup::new(engine);
+    let options = options(language);
+    let opened = setup
+        .recognizer
+        .open(&options, Priority::foreground(), &resumed);
+    let session = opened.await.unwrap();
+    let (sender, mut receiver) = tokio::sync::mpsc::channel(windows.len());
+    let transcribing = transcribe(&*session, stream::iter(windows), true, sender);
+    let outcome = tokio::time::timeout(Duration::from_secs(120), transcribing).await;
+    let mut transcript = Transcript::default();
+    while let Some(piece) = receiver.recv().await {
+        piece.add_to(&mut transcript);
+    }
+    let segments = transcript.segments.into_iter();
+    let words = segments.flat_map(|segment| segment.words);
+    Heard {
+        words: words.map(|word| word.word).collect(),
+        language: transcript.language,
+        outcome: outcome.expect("it hangs"),
+    }
+}
+
+/// The words of one English window of 6 s.
+async fn words(answer: fn(&Asked) -> Generated) -> Vec<String> {
+    let engine = FakeEngine::answering(answer);
+    let heard = hear(engine, Some("en"), Piece::default(), windows(&[6])).await;
+    heard.outcome.unwrap();
+    heard.words
+}
+
+#[tokio::test]
+async fn a_loop_is_decoded_again_in_parts() {
+    let found = words(|asked| match asked.filled_frames {
+        WHOLE => asked.says(&" and so".repeat(30)),
+        _ => asked.says(" a b c d"),
+    });
+    assert_eq!(found.await.concat(), "abcdabcd");
+}
+
+#[tokio::test]
+async fn a_window_that_stops_early_is_decoded_again_in_parts() {
+    let found = words(|asked| match asked.filled_frames {
+        WHOLE => Generated {
+            steps: vec![0, 25, 50, 75, 100],
+            ..asked.says(" x y")
+        },
+        _ => asked.says(" a b c d"),
+    });
+    assert_eq!(found.await.concat(), "abcdabcd");
+}
+
+#[tokio::test]
+async fn a_poor_score_gets_a_beam_search() {
+    let found = words(|asked| match asked.beams {
+        1 => Generated {
+            mean_log_probability: -0.9,
+            ..asked.says(" u v w x y z")
+        },
+        _ => asked.says(" a b c d e f"),
+    });
+    assert_eq!(found.await.concat(), "abcdef");
+}
+
+#[tokio::test]
+async fn text_that_the_model_itself_takes_for_silence_is_dropped() {
+    let found = words(|asked| Generated {
+        mean_log_probability: -1.2,
+        no_speech_probability: 0.8,
+        ..asked.says(" thanks for watching this")
+    });
+    assert_eq!(found.await.concat(), "");
+}
+
+#[tokio::test]
+async fn a_loop_that_survives_every_try_is_cut_to_what_could_be_said() {
+    let found = words(|asked| Generated {
+        steps: vec![0, asked.filled_frames / 2],
+        ..asked.says(&" so".repeat(74))
+    });
+    assert!((1..=4).contains(&found.await.len()));
+}
+
+#[tokio::test]
+async fn characters_split_over_tokens_stay_whole() {
+    let found = words(|asked| asked.says("今日は、晴れ。 café ok")).await;
+    assert_eq!(found, ["今", "日", "は、", "晴", "れ。", "café", "ok"]);
+}
+
+/// Says which language its prompt asked for. Windows of 1 s lean to German, those of 3 s are surely
+/// German, and all others are surely English.
+const BILINGUAL: FakeEngine = FakeEngine {
+    answer: |asked| match asked.language {
+        GERMAN => asked.says(" d e u"),
+        _ => asked.says(" e n g"),
+    },
+    german: |filled_frames| match filled_frames {
+        100 => 0.7,
+        300 => 0.9999,
+        _ => 0.0,
+    },
+};
+
+#[tokio::test]
+async fn a_doubtful_window_follows_the_recording_and_a_sure_one_keeps_its_language() {
+    let heard = hear(BILINGUAL, None, Piece::default(), windows(&[1, 4, 4, 3])).await;
+    assert_eq!(heard.words.concat(), "engengengdeu");
+    assert_eq!(heard.language.as_deref(), Some("en"));
+}
+
+#[tokio::test]
+async fn a_resumed_job_remembers_its_language() {
+    let resumed = Piece {
+        until: Millis(60_000),
+        segments: Vec::new(),
+        language: Some("en".to_owned()),
+    };
+    let heard = hear(BILINGUAL, None, resumed, windows(&[1])).await;
+    assert_eq!(heard.words.concat(), "eng");
+}
+
+#[tokio::test]
+async fn a_window_that_waits_for_votes_is_finished_when_the_sound_breaks_off() {
+    let mut broken = windows(&[1]);
+    broken.push(Err(error!(DownloadFailed, "The download broke.")));
+    let heard = hear(BILINGUAL, None, Piece::default(), broken).await;
+    assert_eq!(heard.words.concat(), "deu");
+    assert_eq!(heard.outcome.unwrap_err().code, Code::DownloadFailed);
+}
