@@ -17,8 +17,10 @@ COPY crates crates
 ENV CARGO_TARGET_DIR=/build/target CARGO_HOME=/build/cargo
 
 FROM source AS build-cpu
+# ct2 brings float32, Arm, and CPUs without AVX2. Where none of those is needed, an empty value skips the C++.
+ARG CPU_FEATURES=ct2
 RUN --mount=type=cache,target=/build,sharing=locked \
-    cargo build --release --locked \
+    cargo build --release --locked --features "${CPU_FEATURES}" \
     && strip -o /video-mcp /build/target/release/video-mcp
 
 FROM source AS build-cuda

@@ -50,17 +50,42 @@ python_packages() {
     export PATH=$folder/bin:$PATH
 } >&2 </dev/null
 
-# One profile serves running, testing and linting, so the long C++ build is paid once.
-build() {
-    local features=()
-    need c++:g++ make:make cmake:cmake "curl:curl ca-certificates" ffmpeg:ffmpeg tesseract:tesseract-ocr
-    need_rust
+# Whether our own engine runs here.
+has_avx2() {
+    local flags
+    flags=$({ grep -m1 '^flags' /proc/cpuinfo || sysctl -n machdep.cpu.features machdep.cpu.leaf7_features; } 2>/dev/null) || true
+    [ "$(uname -m)" = x86_64 ] && grep -qiw avx2 <<<"$flags" && grep -qiw fma <<<"$flags"
+}
+
+# Prints the cargo feature that this machine needs: cuda, ct2, or nothing.
+machine_feature() {
     if command -v nvcc >/dev/null && nvidia-smi >/dev/null 2>&1; then
-        features=(--features cuda)
+        echo cuda
+    elif ! has_avx2; then
+        echo ct2
+    fi
+} </dev/null
+
+# Whether `build` has ever finished with this feature, which may be empty.
+was_built() {
+    [ -e "$CARGO_TARGET_DIR/release/built-with-${1:-defaults}" ]
+}
+
+# Builds the release binary. The first argument is cuda, ct2 or empty, and the rest go to cargo.
+build() {
+    local feature=$1 tools=("cc:gcc libc6-dev" "curl:curl ca-certificates" ffmpeg:ffmpeg tesseract:tesseract-ocr)
+    shift
+    [ -z "$feature" ] || tools+=(c++:g++ make:make cmake:cmake)
+    need "${tools[@]}"
+    need_rust
+    if [ "$feature" = cuda ]; then
         export CUDA_ARCH_LIST=${CUDA_ARCH_LIST:-$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | sort -u | paste -sd';')}
     fi
-    [ -e "$CARGO_TARGET_DIR/release/video-mcp" ] || echo "The first build compiles C++, and takes about 25 minutes on two cores."
-    (cd "$root" && cargo build --release --locked "${features[@]}" "$@")
+    if [ -n "$feature" ] && ! was_built "$feature"; then
+        echo "The feature $feature compiles CTranslate2's C++. That takes long, but only once."
+    fi
+    (cd "$root" && cargo build --release --locked --features "$feature" "$@")
+    touch "$CARGO_TARGET_DIR/release/built-with-${feature:-defaults}"
 } >&2 </dev/null
 
 need_test_tools() {

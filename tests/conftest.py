@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -7,7 +8,7 @@ import pytest
 from support import TEXTS
 
 from rig import media
-from rig.daemon import Daemon, install_model
+from rig.daemon import BINARY, Daemon, environment, install_model
 from rig.youtube import FakeYoutube
 
 
@@ -15,6 +16,15 @@ from rig.youtube import FakeYoutube
 def models():
     for name in ("tiny", "base"):
         install_model(name)
+
+
+@pytest.fixture(autouse=True)
+def skip_without_ct2(request, tmp_path_factory):
+    """Tests named test_ctranslate2_* need that feature. With REQUIRE_CT2 set they fail without it."""
+    if request.node.name.startswith("test_ctranslate2_") and not os.environ.get("REQUIRE_CT2"):
+        env = environment(tmp_path_factory.mktemp("doctor"), {"WHISPER_COMPUTE": "float32"})
+        if "--features ct2" in subprocess.run([BINARY, "doctor"], env=env, capture_output=True, text=True).stderr:
+            pytest.skip("this binary was built without the feature ct2")
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,7 +11,7 @@ import httpx2
 import pytest
 from support import eventually, refusal
 
-from rig.daemon import BINARY, CACHE, MODELS, environment
+from rig.daemon import BINARY, CACHE, MODELS, environment, install_model
 from rig.youtube import json3
 
 FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")
@@ -92,3 +93,84 @@ def test_a_failed_install_says_what_to_do(start, hub, voice, tmp_path):
 def test_the_operators_own_folder(start, voice):
     _, client = start(WHISPER_MODEL=MODELS / "base")
     assert "hospital" in client.run("transcribe_video", path=str(voice["brother"]))["text"]
+
+
+def damage(file, how):
+    if how == "missing":
+        file.unlink()
+    else:
+        os.truncate(file, {"empty": 0, "halved": file.stat().st_size // 2, "short": file.stat().st_size - 2}[how])
+
+
+def contents(folder):
+    return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        ("model.bin", "missing"),
+        ("model.bin", "empty"),
+        ("model.bin", "short"),
+        ("config.json", "missing"),
+        ("vocabulary.json", "halved"),
+        ("tokenizer.json", "halved"),
+    ],
+)
+def test_an_install_repairs_a_damaged_model(hub, tmp_path, name, how):
+    shutil.copytree(MODELS / "tiny", tmp_path / "tiny")
+    assert "already installed" in install(hub, tmp_path).stderr
+    damage(tmp_path / "tiny" / name, how)
+    assert "now installed" in install(hub, tmp_path).stderr
+    assert contents(tmp_path / "tiny") == contents(MODELS / "tiny")
+
+
+@pytest.mark.parametrize(
+    ("name", "how"), [("model.onnx", "missing"), ("model.onnx", "short"), ("tokenizer.json", "empty")]
+)
+def test_an_install_repairs_the_embedding_model(tmp_path, name, how):
+    whole = install_model("all-MiniLM-L6-v2")
+    shutil.copytree(whole, tmp_path / whole.name)
+    env = environment(tmp_path, {"VIDEO_MCP_MODEL_CACHE_DIR": tmp_path})
+    command = [BINARY, "install-model", whole.name]
+    assert "already installed" in subprocess.run(command, env=env, capture_output=True, text=True).stderr
+    damage(tmp_path / whole.name / name, how)
+    assert "now installed" in subprocess.run(command, env=env, capture_output=True, text=True).stderr
+    assert contents(tmp_path / whole.name) == contents(whole)
+
+
+def test_a_repair_replaces_a_link_and_leaves_the_folder_behind_it(hub, tmp_path):
+    own = shutil.copytree(MODELS / "tiny", tmp_path / "own")
+    damage(own / "model.bin", "halved")
+    before = contents(own)
+    (tmp_path / "tiny").symlink_to(own)
+    assert "now installed" in install(hub, tmp_path).stderr
+    assert contents(own) == before and contents(tmp_path / "tiny") == contents(MODELS / "tiny")
+
+
+def test_the_daemon_repairs_its_model(start, hub, voice, tmp_path):
+    hub.open.set()
+    damage(shutil.copytree(MODELS / "tiny", tmp_path / "models/tiny") / "model.bin", "halved")
+    _, client = start(VIDEO_MCP_MODEL_CACHE_DIR=tmp_path / "models", HF_ENDPOINT=hub.url)
+    assert "hospital" in client.run("transcribe_video", path=str(voice["brother"]))["text"]
+
+
+def test_the_operators_damaged_folder_is_named_and_left_alone(start, hub, voice, tmp_path):
+    hub.open.set()
+    own = shutil.copytree(MODELS / "tiny", tmp_path / "mine/tiny")
+    damage(own / "model.bin", "halved")
+    before = contents(own)
+    _, client = start(WHISPER_MODEL=own, HF_ENDPOINT=hub.url)
+    error = refusal(client, "transcribe_video", path=str(voice["brother"]))
+    assert error.code == "model_missing" and str(own) in error.message
+    assert contents(own) == before and list(own.parent.iterdir()) == [own] and hub.sent == 0
+
+
+def test_ctranslate2_takes_hotwords_and_translates(start, voice):
+    _, client = start(WHISPER_MODEL="base", WHISPER_COMPUTE="float32")
+    job = client.run("transcribe_video", path=str(voice["brother"]), hotwords=["hospital"], word_timestamps=True)
+    starts = [word["start"] for segment in client.segments(job) for word in segment["words"]]
+    assert "hospital" in job["text"] and starts == sorted(starts) and starts[-1] > 1
+    spoken = client.run("transcribe_video", path=str(voice["de"]))
+    translated = client.run("transcribe_video", path=str(voice["de"]), task="translate")
+    assert spoken["language"] == "de" and " the " in translated["text"] and " the " not in spoken["text"]
