@@ -98,6 +98,33 @@ pub(crate) fn disk_usage(path: &Path) -> u64 {
     bytes
 }
 
+/// Whether both are files with the same bytes.
+pub(crate) fn are_equal(one: &Path, other: &Path) -> bool {
+    fs_err::read(one).is_ok_and(|one| fs_err::read(other).is_ok_and(|other| one == other))
+}
+
+/// Differs after a file has been written to or replaced.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Stamp {
+    inode: u64,
+    length: u64,
+    changed_sec: i64,
+    changed_nsec: i64,
+}
+
+impl Stamp {
+    /// `None` if there is no such file.
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok()?;
+        Some(Self {
+            inode: file.ino(),
+            length: file.len(),
+            changed_sec: file.ctime(),
+            changed_nsec: file.ctime_nsec(),
+        })
+    }
+}
+
 /// Adds the path to an error from a call that `fs_err` does not wrap.
 fn naming(path: &Path, cause: io::Error) -> io::Error {
     io::Error::new(cause.kind(), format!("{}: {cause}", path.display()))

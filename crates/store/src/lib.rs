@@ -54,7 +54,7 @@ impl Store {
         let shelf = Shelf::open(&cache.join("shelf"), scratch.clone())?;
         let reserve = Arc::new(Reserve::in_folder(&data));
         let journal = Journal::open(&data.join("jobs.sqlite"), reserve.clone())?;
-        let index = Arc::new(Index::open(&data.join("index.sqlite"), reserve.clone())?);
+        let index = Index::open(&data.join("index.sqlite"), reserve.clone())?;
         let library = Library::open(&data.join("transcripts"), staging, index.clone())?;
         reserve.restore();
         Ok(Self {

@@ -8,7 +8,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use video_mcp_core::{Code, Result};
 
-const RESERVE_BYTES: u64 = 2 << 20;
+/// SQLite lets its log reach 4 MB, and emptying the log can grow the database by as much.
+const RESERVE_BYTES: u64 = 5 << 20;
 
 /// A file of filler in the data folder.
 pub struct Reserve {
@@ -69,7 +70,10 @@ fn incompressible(length: usize) -> Vec<u8> {
         state ^= state << 13;
         state ^= state >> 7;
         state ^= state << 17;
-        state as u8
+        state.to_le_bytes()
     };
-    (0..length).map(|_| xorshift()).collect()
+    let words: Vec<[u8; 8]> = (0..length.div_ceil(8)).map(|_| xorshift()).collect();
+    let mut bytes = words.into_flattened();
+    bytes.truncate(length);
+    bytes
 }

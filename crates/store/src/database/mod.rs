@@ -3,7 +3,9 @@
 pub mod schema;
 mod sql;
 
-pub use sql::{Sql, damage, execute, is_damage, rows, sqlite_cause, sqlite_code, value};
+pub use sql::{
+    Sql, bad_value, damage, execute, is_damage, reason, rows, sqlite_cause, sqlite_code, value,
+};
 
 use crate::files::{self, absent_is_none};
 use crate::{Reserve, free_bytes};
@@ -180,7 +182,7 @@ fn set_aside(path: &Path, cause: &Error) -> Result<()> {
     tracing::warn!(
         "{} is damaged ({}): it is now {}, and a new one takes its place",
         path.display(),
-        sqlite_cause(cause).map_or_else(|| cause.to_string(), ToString::to_string),
+        reason(cause),
         aside.display()
     );
     Ok(())

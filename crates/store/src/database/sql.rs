@@ -60,8 +60,21 @@ pub fn sqlite_code(error: &Error) -> Option<ErrorCode> {
 
 /// Damage that we found, in the form in which SQLite reports what it finds.
 pub fn damage(what: impl Into<String>) -> Error {
-    let code = ffi::Error::new(ffi::SQLITE_CORRUPT);
-    Error::internal(rusqlite::Error::SqliteFailure(code, Some(what.into())))
+    Error::internal(corrupt(what.into()))
+}
+
+/// Damage in the form of a column that does not hold what it should.
+pub fn bad_value(what: &str) -> rusqlite::Error {
+    corrupt(format!("{what} cannot be read"))
+}
+
+fn corrupt(message: String) -> rusqlite::Error {
+    rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), Some(message))
+}
+
+/// SQLite's own words for a failure, without the advice that was added for users.
+pub fn reason(error: &Error) -> String {
+    sqlite_cause(error).map_or_else(|| error.to_string(), ToString::to_string)
 }
 
 /// Whether the failure proves that the database's file is damaged.

@@ -1,10 +1,13 @@
 //! The library's transcripts, newest first.
 
-use super::Index;
-use crate::database::rows;
+use super::{Index, words};
+use crate::database::{bad_value, rows, value};
+use crate::records::{self, MetaRecord};
+use rusqlite::Row;
 use video_mcp_core::transcript::Meta;
 use video_mcp_core::{Millis, Result};
 
+/// A transcript, with its video's title and duration.
 pub struct Listed {
     pub meta: Meta,
     pub title: String,
@@ -17,33 +20,31 @@ impl Index {
         let query = query.trim().to_lowercase();
         let matching =
             "?1 = '' OR +video_id IN (SELECT video_id FROM videos WHERE instr(filter, ?1))";
+        let newest_first = "ORDER BY created_at_ms DESC, video_id DESC";
+        let count = format!("SELECT count(*) FROM transcripts WHERE {matching}");
         let page = format!(
-            "SELECT meta, title, duration_ms FROM transcripts JOIN videos USING (video_id) WHERE transcripts.rowid IN
-             (SELECT rowid FROM transcripts WHERE {matching} ORDER BY created_at_ms DESC, video_id DESC LIMIT ?2 OFFSET ?3)
-             ORDER BY created_at_ms DESC, video_id DESC"
+            "SELECT meta, title, duration_ms FROM transcripts JOIN videos USING (video_id)
+             WHERE transcripts.rowid IN
+                 (SELECT rowid FROM transcripts WHERE {matching} {newest_first} LIMIT ?2 OFFSET ?3)
+             {newest_first}"
         );
-        let bounds = (
-            &query,
-            limit as i64,
-            i64::try_from(offset).unwrap_or(i64::MAX),
-        );
-        let (found, total) = self.read(|db| {
-            let found: Vec<(String, String, i64)> = rows(db, &page, bounds, |row| row.try_into())?;
-            let total: Vec<i64> = rows(
-                db,
-                &format!("SELECT count(*) FROM transcripts WHERE {matching}"),
-                [&query],
-                |row| row.get(0),
-            )?;
-            Ok((found, total[0] as usize))
-        })?;
-        let listed = |(meta, title, duration): (String, String, i64)| {
-            Ok(Listed {
-                meta: serde_json::from_str(&meta)?,
-                title,
-                duration: Millis(duration as u64),
-            })
-        };
-        Ok((found.into_iter().map(listed).collect::<Result<_>>()?, total))
+        let offset = i64::try_from(offset).unwrap_or(i64::MAX);
+        self.query(|db| {
+            let listed = rows(db, &page, (&query, limit as i64, offset), |row| {
+                Ok(Listed {
+                    meta: meta_in(row, 0)?,
+                    title: row.get(1)?,
+                    duration: words::millis_in(row, 2)?,
+                })
+            })?;
+            let total: i64 = value(db, &count, [&query])?;
+            Ok((listed, total as usize))
+        })
     }
+}
+
+pub(super) fn meta_in(row: &Row<'_>, column: usize) -> rusqlite::Result<Meta> {
+    let record = records::decode::<MetaRecord>(row.get_ref(column)?.as_str()?);
+    let meta = record.sound().map(Meta::from);
+    meta.ok_or_else(|| bad_value("a transcript's description"))
 }

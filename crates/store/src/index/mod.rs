@@ -1,225 +1,142 @@
-//! The SQLite index of the library. It holds nothing that cannot be rebuilt from the files.
+//! The SQLite index of the library. It holds nothing that cannot be rebuilt from the files, so a
+//! damaged one is thrown away.
+//!
+//! From then until [`crate::Library::out_of_step`] is called, lists and searches fail with
+//! `NotReady`, since they would otherwise answer that the library is empty.
 
+mod erase;
+mod file;
+mod health;
 mod list;
+mod recall;
+mod update;
 mod vectors;
 mod words;
 
 pub use list::Listed;
+pub(crate) use update::Contents;
 pub use vectors::{DIMENSIONS, Vector};
 pub use words::{Filter, Found};
 
 use crate::Reserve;
-use crate::database::{self, Database, Sql, execute, rows};
-use parking_lot::Mutex;
-use rusqlite::{Connection, params};
-use std::collections::BTreeSet;
+use crate::database;
+use file::IndexFile;
+use parking_lot::{Mutex, RwLock};
+use rusqlite::Connection;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use video_mcp_core::search::{Kind, Passage, passages, separated};
-use video_mcp_core::transcript::{Meta, Origin, Segment, Transcript};
-use video_mcp_core::video::Video;
-use video_mcp_core::{Millis, Result, VideoId, digest};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::SeqCst};
+use video_mcp_core::{Error, Result, error};
 
-const MIGRATIONS: [&str; 1] = [include_str!("../../migrations/index-1.sql")];
-const IDLE_READERS: usize = 4;
-
+/// Lists and searches the library.
 pub struct Index {
     path: PathBuf,
-    writer: Database,
-    readers: Mutex<Vec<Connection>>,
-    vectors: vectors::Cache,
+    reserve: Arc<Reserve>,
+    /// Every use holds the read lock, so that the file is replaced only when nothing uses it.
+    current: RwLock<Current>,
+    /// Erasing must empty the log, which the long read of a check would prevent.
+    erasing_or_checking: Mutex<()>,
+    /// Set when the file is replaced, and cleared by `needs_rebuild`.
+    rebuild_wanted: AtomicBool,
+    /// Set when the file is replaced, and cleared when the rebuild begins.
+    awaits_rebuild: AtomicBool,
+    /// The highest passage id that has been handed out for embedding. A new file's ids start above
+    /// it, so that a vector that is under way cannot land on another passage.
+    last_offered: AtomicI64,
+}
+
+struct Current {
+    /// `None` if a replacement could not be made. The next use tries again.
+    file: Option<IndexFile>,
+    /// Counts replacements, so that callers who meet the same damage replace the file once.
+    generation: u64,
 }
 
 impl Index {
-    pub(crate) fn open(path: &Path, reserve: Arc<Reserve>) -> Result<Self> {
-        let writer = Database::open(path, &MIGRATIONS, reserve)?;
-        Ok(Self {
+    /// Reads only the schema, so that start-up is quick. The rest is checked behind.
+    pub(crate) fn open(path: &Path, reserve: Arc<Reserve>) -> Result<Arc<Self>> {
+        let file = IndexFile::open_or_replace(path, &reserve)?;
+        let index = Arc::new(Self {
             path: path.to_owned(),
-            writer,
-            readers: Mutex::default(),
-            vectors: Default::default(),
-        })
+            reserve,
+            current: RwLock::new(Current {
+                file: Some(file),
+                generation: 0,
+            }),
+            erasing_or_checking: Mutex::new(()),
+            rebuild_wanted: AtomicBool::new(false),
+            awaits_rebuild: AtomicBool::new(false),
+            last_offered: AtomicI64::new(0),
+        });
+        health::watch(&index)?;
+        Ok(index)
     }
 
-    /// True once after damage has made the index start afresh.
+    /// True once after the index has started afresh while running. The caller should then reindex
+    /// what [`crate::Library::out_of_step`] lists. Quick.
     pub fn needs_rebuild(&self) -> bool {
-        false
+        self.rebuild_wanted.swap(false, SeqCst)
     }
 
-    /// Readers never wait for the writer or for each other.
-    fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let idle = self.readers.lock().pop();
-        let connection = idle.map_or_else(|| database::connect_reader(&self.path), Ok)?;
-        let outcome = query(&connection);
-        let mut readers = self.readers.lock();
-        if readers.len() < IDLE_READERS {
-            readers.push(connection);
+    /// Answers a caller's query, which a file that has just been replaced cannot do.
+    fn query<T>(&self, mut work: impl FnMut(&Connection) -> Result<T>) -> Result<T> {
+        self.with_file(|file| {
+            self.check_ready()?;
+            file.read(&mut work)
+        })
+    }
+
+    fn check_ready(&self) -> Result<()> {
+        if self.awaits_rebuild.load(SeqCst) {
+            return Err(being_rebuilt());
         }
-        outcome
+        Ok(())
     }
 
-    /// The current ones, and the stale ones.
-    pub(crate) fn video_ids(&self) -> Result<(BTreeSet<String>, BTreeSet<String>)> {
-        let ids = |stale: bool| {
-            self.read(|db| {
-                rows(
-                    db,
-                    "SELECT video_id FROM videos WHERE stale = ?",
-                    [stale],
-                    |row| row.get(0),
-                )
-            })
-        };
-        Ok((
-            ids(false)?.into_iter().collect(),
-            ids(true)?.into_iter().collect(),
-        ))
-    }
-
-    pub(crate) fn mark_stale(&self, id: &VideoId) -> Result<()> {
-        let statement =
-            "INSERT INTO videos VALUES (?, '', '', 0, 1) ON CONFLICT DO UPDATE SET stale = 1";
-        self.writer
-            .write(|db| execute(db, statement, [id.as_str()]).map(drop))
-    }
-
-    pub(crate) fn remove(&self, id: &VideoId) -> Result<()> {
-        self.writer.erase(|writer| {
-            let db = writer.transaction().sql()?;
-            for table in ["passages", "transcripts", "videos"] {
-                execute(
-                    &db,
-                    &format!("DELETE FROM {table} WHERE video_id = ?"),
-                    [id.as_str()],
-                )?;
-            }
-            db.commit().sql()?;
-            self.vectors.forget();
-            Ok(())
-        })
-    }
-
-    /// Makes the index say of this video what its files say. Unchanged passages are left alone.
-    pub(crate) fn update(
-        &self,
-        video: &Video,
-        metas: &[Meta],
-        screen_text: &[Segment],
-        load: impl Fn(&Meta) -> Result<Transcript>,
-    ) -> Result<()> {
-        let (id, details) = (video.video_id.as_str(), &video.details);
-        self.writer.write(|writer| {
-            let db = writer.transaction().sql()?;
-            let filter = format!(
-                "{} {} {id}",
-                video.title,
-                details.uploader.as_deref().unwrap_or_default()
-            )
-            .to_lowercase();
-            execute(
-                &db,
-                "INSERT OR REPLACE INTO videos VALUES (?, ?, ?, ?, 0)",
-                params![id, video.title, filter, video.duration.0 as i64],
-            )?;
-            execute(&db, "DELETE FROM transcripts WHERE video_id = ?", [id])?;
-
-            let owners = rows(
-                &db,
-                "SELECT DISTINCT owner FROM passages WHERE video_id = ?",
-                [id],
-                |row| row.get(0),
-            )?;
-            let mut obsolete: BTreeSet<String> = owners.into_iter().collect();
-            for meta in metas {
-                let owner = meta.transcript_id.as_str();
-                execute(
-                    &db,
-                    "INSERT INTO transcripts VALUES (?, ?, ?, ?)",
-                    params![owner, id, meta.created_at_ms, serde_json::to_string(meta)?],
-                )?;
-                if !obsolete.remove(owner) {
-                    let kind = if meta.source == Origin::Whisper {
-                        Kind::Speech
-                    } else {
-                        Kind::Captions
-                    };
-                    let transcript = load(meta)
-                        .inspect_err(|cause| tracing::warn!("{cause}"))
-                        .unwrap_or_default();
-                    insert(
-                        &db,
-                        &video.video_id,
-                        owner,
-                        kind,
-                        passages(&transcript.segments),
-                    )?;
+    /// If `work` meets damage, replaces the file and runs it again on the new one.
+    fn with_file<T>(&self, mut work: impl FnMut(&IndexFile) -> Result<T>) -> Result<T> {
+        let current = self.current.read();
+        let generation = current.generation;
+        if let Some(file) = &current.file {
+            match work(file) {
+                Err(cause) if health::is_due_to_damage(&self.path, &cause) => {
+                    warn_of_damage(&self.path, &cause);
                 }
+                outcome => return outcome,
             }
-            let title = [Segment::new(Millis::ZERO, Millis::ZERO, &video.title)];
-            let chapters: Vec<Segment> = details
-                .chapters
-                .iter()
-                .map(|chapter| Segment::new(chapter.start_time, chapter.start_time, &chapter.title))
-                .collect();
-            for (kind, segments) in [
-                (Kind::Title, &title[..]),
-                (Kind::Chapter, &chapters),
-                (Kind::ScreenText, screen_text),
-            ] {
-                let owner = digest(serde_json::to_vec(&(kind, segments))?);
-                if !obsolete.remove(&owner) {
-                    // These are apart in meaning, however close in time.
-                    insert(
-                        &db,
-                        &video.video_id,
-                        &owner,
-                        kind,
-                        segments.chunks(1).flat_map(passages),
-                    )?;
-                }
-            }
-            for owner in obsolete {
-                execute(
-                    &db,
-                    "DELETE FROM passages WHERE video_id = ? AND owner = ?",
-                    [id, &owner],
-                )?;
-            }
-            db.commit().sql()
-        })
+        }
+        drop(current);
+        self.replace_file(generation)?;
+        let current = self.current.read();
+        work(current.file.as_ref().ok_or_else(being_rebuilt)?)
+    }
+
+    /// Does nothing if the file of that generation has already been replaced.
+    fn replace_file(&self, generation: u64) -> Result<()> {
+        let mut current = self.current.write();
+        if current.generation == generation {
+            current.file = None;
+            current.generation += 1;
+            self.awaits_rebuild.store(true, SeqCst);
+            let last_passage = self.last_offered.load(SeqCst);
+            current.file = Some(IndexFile::create(&self.path, &self.reserve, last_passage)?);
+            self.rebuild_wanted.store(true, SeqCst);
+        }
+        Ok(())
     }
 }
 
-fn insert(
-    db: &Connection,
-    id: &VideoId,
-    owner: &str,
-    kind: Kind,
-    passages: impl IntoIterator<Item = Passage>,
-) -> Result<()> {
-    let scope = format!("{} {}", words::video_word(id), words::kind_word(kind));
-    for passage in passages {
-        let (starts, lines): (Vec<Millis>, Vec<String>) = passage.lines.into_iter().unzip();
-        let body = separated(&lines.join("\n"));
-        let row = params![
-            id.as_str(),
-            owner,
-            kind as u8,
-            serde_json::to_string(&starts)?,
-            passage.end.0 as i64,
-            body,
-            scope
-        ];
-        execute(
-            db,
-            "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            row,
-        )?;
-        execute(
-            db,
-            "INSERT INTO words (rowid, body, scope) VALUES (?, ?, ?)",
-            params![db.last_insert_rowid(), body, scope],
-        )?;
-    }
-    Ok(())
+fn being_rebuilt() -> Error {
+    error!(
+        NotReady,
+        "The index is being rebuilt. Ask again in a moment."
+    )
+}
+
+fn warn_of_damage(path: &Path, cause: &Error) {
+    let reason = database::reason(cause);
+    tracing::warn!(
+        "{} is damaged ({reason}), and is being rebuilt from the transcripts",
+        path.display()
+    );
 }

@@ -1,22 +1,27 @@
 //! Search by words, with FTS5.
 
 use super::Index;
-use crate::database::rows;
-use rusqlite::Connection;
+use crate::database::{bad_value, rows};
+use rusqlite::{Connection, Row};
+use std::cmp::Reverse;
 use video_mcp_core::search::{Kind, Query, SEPARATOR, separated};
 use video_mcp_core::{Millis, Result, VideoId, digest, text};
 
 /// Ranking costs time for each match, so only this many of the newest matches are ranked.
 const MOST_RANKED: i64 = 6000;
-const MARK: char = '\u{1}';
+/// Put before each word of a passage that matches.
+const MARK: &str = "\u{1}";
 
+/// Which passages a search looks at.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
+    /// `None` means all.
     pub video: Option<VideoId>,
     /// Empty means all.
     pub kinds: Vec<Kind>,
 }
 
+/// A passage, as a search shows it.
 #[derive(Clone, Debug)]
 pub struct Found {
     pub video_id: VideoId,
@@ -32,101 +37,121 @@ pub struct Found {
 impl Index {
     /// Passage ids, best first, in two lists: those with every word, and those with only some.
     pub fn by_words(&self, query: &Query, filter: &Filter, limit: usize) -> Result<[Vec<i64>; 2]> {
-        let (phrases, words) = (quoted(&query.phrases), quoted(&query.words));
-        if phrases.is_empty() && words.is_empty() {
+        let terms = query.phrases.len() + query.words.len();
+        if terms == 0 {
             return Ok(Default::default());
         }
-        self.read(|db| {
-            let mut complete = Vec::new();
-            // The words in the order given rank above the same words apart.
-            if query.whole.contains(|c| c == ' ' || text::is_unspaced(c)) && !words.is_empty() {
-                complete = ranked(db, &quoted([&query.whole])[0], filter, limit)?;
-            }
-            if complete.len() < limit {
-                let all = ranked(
-                    db,
-                    &[&phrases[..], &words].concat().join(" AND "),
-                    filter,
-                    limit,
-                )?;
-                complete.extend(unseen(all, &complete));
-            }
-            if complete.len() >= limit || phrases.len() + words.len() < 2 || words.is_empty() {
+        self.query(|db| {
+            let complete = with_every_word(db, query, filter, limit)?;
+            if complete.len() >= limit || terms == 1 || query.words.is_empty() {
                 return Ok([complete, Vec::new()]);
             }
-            // A very common word would bury the matches of the rare ones, and adds little to their rank.
-            let mut rare = Vec::new();
-            for word in &words {
-                rare.extend(
-                    oldest_ranked(db, &scoped(word, filter))?
-                        .is_none()
-                        .then(|| word.clone()),
-                );
-            }
-            let any = [&phrases[..], if rare.is_empty() { &words } else { &rare }]
-                .concat()
-                .join(" OR ");
-            let some = ranked(
-                db,
-                &[phrases.clone(), vec![format!("({any})")]]
-                    .concat()
-                    .join(" AND "),
-                filter,
-                limit,
-            )?;
-            let some = unseen(some, &complete);
-            Ok([complete, some])
+            let partial = unseen(with_some_words(db, query, filter, limit)?, &complete);
+            Ok([complete, partial])
         })
     }
 
-    /// `None` if the passage has been deleted.
+    /// The passage with this id, or `None` if it has been deleted.
     pub fn passage(&self, id: i64, query: &Query) -> Result<Option<Found>> {
-        let select = "SELECT video_id, title, kind, starts_ms, end_ms, body FROM passages JOIN videos USING (video_id) WHERE id = ?";
-        let mark =
-            "SELECT highlight(words, 0, char(1), '') FROM words WHERE words MATCH ? AND rowid = ?";
-        self.read(|db| {
-            let found: Option<(String, String, u8, String, i64, String)> =
-                rows(db, select, [id], |row| row.try_into())?.pop();
-            let Some((video_id, title, kind, starts, end, body)) = found else {
-                return Ok(None);
-            };
-            let mut marked = None;
-            for terms in [
-                quoted([&query.whole]),
-                quoted(&query.phrases),
-                quoted(&query.words),
-            ] {
-                if marked.is_none() && !terms.is_empty() {
-                    marked = rows(
-                        db,
-                        mark,
-                        (format!("body: ({})", terms.join(" OR ")), id),
-                        |row| row.get::<_, String>(0),
-                    )?
-                    .pop();
-                }
-            }
-            let starts: Vec<Millis> = serde_json::from_str(&starts)?;
-            let marks = marked
-                .iter()
-                .flat_map(|body| body.lines())
-                .map(|line| line.matches(MARK).count());
-            let best = marks
-                .zip(&starts)
-                .min_by_key(|&(marks, _)| std::cmp::Reverse(marks))
-                .map_or(starts[0], |(_, &start)| start);
-            Ok(Some(Found {
-                video_id: video_id.parse()?,
-                title,
-                kind: Kind::ALL[usize::from(kind)],
-                start: best,
-                span: (starts[0], Millis(end as u64)),
-                text: readable(&body),
-            }))
+        let select = "SELECT video_id, title, kind, starts_ms, end_ms, body
+            FROM passages JOIN videos USING (video_id) WHERE id = ? AND id NOT IN obsolete";
+        self.query(|db| {
+            let marks = marks_by_line(db, id, query)?;
+            Ok(rows(db, select, [id], |row| found_in(row, &marks))?.pop())
         })
     }
 }
 
+fn with_every_word(
+    db: &Connection,
+    query: &Query,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Vec<i64>> {
+    let mut found = Vec::new();
+    // The words in the order given rank above the same words apart.
+    if query.whole.contains(|c| c == ' ' || text::is_unspaced(c)) && !query.words.is_empty() {
+        found = ranked(db, &quoted([&query.whole])[0], filter, limit)?;
+    }
+    if found.len() < limit {
+        let terms = quoted(query.phrases.iter().chain(&query.words));
+        let apart = ranked(db, &terms.join(" AND "), filter, limit)?;
+        found.extend(unseen(apart, &found));
+    }
+    Ok(found)
+}
+
+/// Every phrase is still required.
+fn with_some_words(
+    db: &Connection,
+    query: &Query,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Vec<i64>> {
+    let words = quoted(&query.words);
+    // A very common word would bury the matches of the rare ones, and adds little to their rank.
+    let mut rare = Vec::new();
+    for word in &words {
+        if oldest_ranked(db, &scoped(word, filter))?.is_none() {
+            rare.push(word.clone());
+        }
+    }
+    let telling = if rare.is_empty() { words } else { rare };
+    let mut required = quoted(&query.phrases);
+    let any = [required.clone(), telling].concat().join(" OR ");
+    required.push(format!("({any})"));
+    ranked(db, &required.join(" AND "), filter, limit)
+}
+
+/// How many matches each line of a passage has, of the strictest part of the query that it matches.
+fn marks_by_line(db: &Connection, id: i64, query: &Query) -> Result<Vec<usize>> {
+    let mark = "SELECT highlight(words, 0, ?, '') FROM words WHERE words MATCH ? AND rowid = ?";
+    let parts = [
+        quoted([&query.whole]),
+        quoted(&query.phrases),
+        quoted(&query.words),
+    ];
+    for terms in parts.iter().filter(|terms| !terms.is_empty()) {
+        let expression = format!("body: ({})", terms.join(" OR "));
+        let marked: Vec<String> = rows(db, mark, (MARK, expression, id), |row| row.get(0))?;
+        if let Some(body) = marked.first() {
+            return Ok(body
+                .lines()
+                .map(|line| line.matches(MARK).count())
+                .collect());
+        }
+    }
+    Ok(Vec::new())
+}
+
+fn found_in(row: &Row<'_>, marks_by_line: &[usize]) -> rusqlite::Result<Found> {
+    let video_id = row.get_ref(0)?.as_str()?.parse();
+    let kind = Kind::ALL.get(usize::from(row.get::<_, u8>(2)?));
+    let starts = starts_in(row, 3)?;
+    let lines = starts.iter().zip(marks_by_line);
+    let best = lines.min_by_key(|&(_, marks)| Reverse(marks));
+    Ok(Found {
+        video_id: video_id.map_err(|_| bad_value("a video's id"))?,
+        title: row.get(1)?,
+        kind: *kind.ok_or_else(|| bad_value("a passage's kind"))?,
+        start: best.map_or(starts[0], |(&start, _)| start),
+        span: (starts[0], millis_in(row, 4)?),
+        text: readable(row.get_ref(5)?.as_str()?),
+    })
+}
+
+/// The start of each line of a passage. There is at least one.
+pub(super) fn starts_in(row: &Row<'_>, column: usize) -> rusqlite::Result<Vec<Millis>> {
+    let starts = serde_json::from_str::<Vec<Millis>>(row.get_ref(column)?.as_str()?).ok();
+    let starts = starts.filter(|starts| !starts.is_empty());
+    starts.ok_or_else(|| bad_value("a passage's times"))
+}
+
+pub(super) fn millis_in(row: &Row<'_>, column: usize) -> rusqlite::Result<Millis> {
+    Ok(Millis(row.get::<_, i64>(column)? as u64))
+}
+
+/// A passage's body as one line, without the separators that were added for indexing.
 pub(super) fn readable(body: &str) -> String {
     let mut joined = String::new();
     body.replace(SEPARATOR, "")
@@ -175,18 +200,11 @@ fn oldest_ranked(db: &Connection, scoped: &str) -> Result<Option<i64>> {
 }
 
 fn ranked(db: &Connection, expression: &str, filter: &Filter, limit: usize) -> Result<Vec<i64>> {
-    let query = "SELECT rowid FROM words WHERE words MATCH ? AND rowid >= ? ORDER BY bm25(words, 1, 0) LIMIT ?";
+    let query = "SELECT rowid FROM words WHERE words MATCH ? AND rowid >= ?
+        ORDER BY bm25(words, 1, 0) LIMIT ?";
     let scoped = scoped(expression, filter);
-    rows(
-        db,
-        query,
-        (
-            &scoped,
-            oldest_ranked(db, &scoped)?.unwrap_or(0),
-            limit as i64,
-        ),
-        |row| row.get(0),
-    )
+    let oldest = oldest_ranked(db, &scoped)?.unwrap_or(0);
+    rows(db, query, (&scoped, oldest, limit as i64), |row| row.get(0))
 }
 
 fn unseen(ids: Vec<i64>, seen: &[i64]) -> Vec<i64> {

@@ -29,6 +29,10 @@ impl<T> Stored<T> {
         }
     }
 
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Stored<U> {
+        self.and_then(|value| Stored::Sound(convert(value)))
+    }
+
     pub fn sound(self) -> Option<T> {
         match self {
             Self::Sound(value) => Some(value),
@@ -47,18 +51,30 @@ pub(crate) fn from_newer_release(path: &Path) -> Error {
 }
 
 /// A record that is a JSON object, with the version as its first field.
-pub(crate) fn encode(record: &impl Serialize) -> Result<String> {
-    #[derive(Serialize)]
-    struct Versioned<T> {
-        version: u64,
-        #[serde(flatten)]
-        record: T,
+#[derive(Serialize)]
+struct Versioned<T> {
+    version: u64,
+    #[serde(flatten)]
+    record: T,
+}
+
+impl<T> Versioned<T> {
+    fn current(record: T) -> Self {
+        Self {
+            version: VERSION,
+            record,
+        }
     }
-    let versioned = Versioned {
-        version: VERSION,
-        record,
-    };
-    Ok(serde_json::to_string_pretty(&versioned)?)
+}
+
+/// The record with its version, laid out for people to read.
+pub(crate) fn encode(record: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(&Versioned::current(record))?)
+}
+
+/// The record with its version, on one line.
+pub(crate) fn encode_compact(record: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(&Versioned::current(record))?)
 }
 
 /// A record without a version is version 1.

@@ -8,7 +8,9 @@ mod file;
 mod transcript;
 mod video;
 
-pub(crate) use file::{Stored, decode, encode, from_newer_release, read, read_text};
+pub(crate) use file::{
+    Stored, decode, encode, encode_compact, from_newer_release, read, read_text,
+};
 pub(crate) use transcript::TranscriptRecord;
 pub use transcript::{MetaRecord, SegmentRecord};
 pub use video::{TrackRecord, VideoRecord};
