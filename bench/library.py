@@ -1,4 +1,4 @@
-"""Times search and listing through MCP in a large made-up library, and transcription while it is indexed.
+"""Times search, listing and deletion through MCP in a large made-up library, and transcription while it is indexed.
 
 The passages get random vectors, which cost as much to search as real ones.
 """
@@ -8,6 +8,7 @@ import os
 import sqlite3
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -15,10 +16,46 @@ from bench.common import Babble, milliseconds, recordings, report, seconds
 from rig import media
 from rig.daemon import Client, Daemon, install_model
 
+# Six minutes, six hours, and two sizes that show how the cost grows.
+DELETED_CUES = (90, 5400, 10_000, 100_000)
+
 
 def time_calls(client: Client, what: str, tool: str, calls: list[dict]) -> None:
     samples = [seconds(partial(client.call, tool, **arguments)) for arguments in calls]
     report(what, p50_ms=milliseconds(samples, 0.5), p95_ms=milliseconds(samples, 0.95))
+
+
+def write_captions(folder: Path, babble: Babble, cues: int) -> str:
+    """Makes a short recording with an SRT file of this many cues, and returns the recording's path."""
+    seed = babble.random.randrange(2**31)
+    recording = media.ffmpeg(folder / f"noise-{seed}.wav", f"-f lavfi -i anoisesrc=seed={seed}:d=1")
+
+    def clock(second: int) -> str:
+        return f"{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02},000"
+
+    blocks = (f"{n + 1}\n{clock(4 * n)} --> {clock(4 * n + 4)}\n{' '.join(babble.words(10))}\n" for n in range(cues))
+    recording.with_suffix(".srt").write_text("\n".join(blocks))
+    return str(recording)
+
+
+def time_deletion(daemon: Daemon, folder: Path, cues: int) -> None:
+    """Adds a video and deletes it. Meanwhile another client keeps storing videos, to see how long it is held up."""
+    babble = Babble(cues)
+    recording = write_captions(folder, babble, cues)
+    with daemon.client() as client, daemon.client() as other, ThreadPoolExecutor() as pool:
+        video_id = client.call("get_video_info", path=recording)["video_id"]
+        adding = seconds(partial(client.call, "get_subtitles", path=recording))
+        deleting = pool.submit(seconds, partial(client.call, "delete_video", video_id=video_id))
+        writes = []
+        while not writes or not deleting.done():
+            short = write_captions(folder, babble, 1)
+            writes.append(seconds(partial(other.call, "get_subtitles", path=short)))
+        report(
+            f"deleting {cues} cues",
+            add_ms=round(1000 * adding),
+            delete_ms=round(1000 * deleting.result()),
+            longest_other_write_ms=milliseconds(writes, 1),
+        )
 
 
 def main() -> None:
@@ -82,6 +119,8 @@ def main() -> None:
                     client, "list with a query", "list_transcripts", [{"query": word} for word in babble.words(100)]
                 )
             report("the daemon", mb=round(daemon.memory_mb()))
+            for cues in DELETED_CUES:
+                time_deletion(daemon, scratch, cues)
 
 
 if __name__ == "__main__":
