@@ -1,4 +1,4 @@
-//! A SQLite file with one writer, whose deletions work on a full disk and leave no trace.
+//! A SQLite file with one writer, whose deletions work on a full disk and reach the disk.
 
 pub mod schema;
 mod sql;
@@ -17,6 +17,8 @@ use video_mcp_core::{Code, Error, Result, error, fail};
 
 /// With less room than this, a failure to open or write a file is put down to a full disk.
 const NEARLY_FULL_BYTES: u64 = 64 << 10;
+/// Up to this size, writing a whole database anew holds other writers only for a moment.
+const QUICK_TO_VACUUM_BYTES: i64 = 32 << 20;
 
 pub struct Database {
     path: PathBuf,
@@ -86,16 +88,27 @@ impl Database {
         })
     }
 
-    /// Runs a deletion as [`Self::write_with_reserve`] does, and leaves none of the deleted rows
-    /// in the write-ahead log.
+    /// Runs a deletion as [`Self::write_with_reserve`] does, and then [`Self::scrub`]s.
     pub fn erase<T>(&self, work: impl FnMut(&mut Connection) -> Result<T>) -> Result<T> {
         let value = self.write_with_reserve(work)?;
-        self.empty_log()?;
+        self.scrub()?;
         Ok(value)
     }
 
+    /// Removes what lingers of deleted rows.
+    ///
+    /// SQLite zeroes a row that it deletes. But a row that was once moved between pages can have
+    /// left a copy in the unused part of one, which only a vacuum clears. A large file, or one on
+    /// a full disk, goes without.
+    pub fn scrub(&self) -> Result<()> {
+        match self.write(|connection| vacuum_if_small(connection)) {
+            Err(cause) if cause.code != Code::DiskFull => Err(cause),
+            _ => self.empty_log(),
+        }
+    }
+
     /// Moves the write-ahead log into the file. Deleted rows linger in the log until then.
-    pub fn empty_log(&self) -> Result<()> {
+    fn empty_log(&self) -> Result<()> {
         self.reserve
             .lend_to(|| self.write(|connection| checkpoint(connection)))
     }
@@ -132,6 +145,15 @@ fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
         PRAGMA journal_size_limit = 16000000;";
     connection.execute_batch(settings).sql()?;
     Ok(connection)
+}
+
+fn vacuum_if_small(connection: &Connection) -> Result<()> {
+    let query = "SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+    if value::<i64>(connection, query, [])? <= QUICK_TO_VACUUM_BYTES {
+        connection.execute_batch("VACUUM").sql()?;
+    }
+    Ok(())
 }
 
 fn checkpoint(connection: &Connection) -> Result<()> {

@@ -28,7 +28,7 @@ enum Method {
 }
 
 impl Index {
-    /// When this returns, no file holds the words of any passage that was obsolete before.
+    /// When this returns, every passage that was obsolete before has been scrubbed from the files.
     pub(crate) fn erase_obsolete(&self) -> Result<()> {
         let _erasing = self.erasing_or_checking.lock();
         self.at_any_cost(erase)
@@ -61,7 +61,7 @@ fn erase(file: &IndexFile) -> Result<()> {
                 .write_with_reserve(|db| mark_erased(db, &obsolete))?;
         }
     }
-    file.writer.empty_log()
+    file.writer.scrub()
 }
 
 fn choose_method(db: &Connection, obsolete: i64) -> Result<Method> {

@@ -27,7 +27,11 @@ impl Index {
         if !file.is_ok_and(|file| file.len() > QUICK_TO_CHECK_BYTES) {
             self.check();
         }
-        if let Err(cause) = self.erase_obsolete() {
+        let query = "SELECT EXISTS (SELECT 1 FROM obsolete)";
+        let was_cut_off = self.with_file(|file| file.read(|db| value(db, query, [])));
+        if was_cut_off == Ok(true)
+            && let Err(cause) = self.erase_obsolete()
+        {
             tracing::warn!("deleted words are still in the index: {cause}");
         }
         self.awaits_rebuild.store(false, SeqCst);

@@ -56,7 +56,7 @@ fn words_leave_a_small_library() {
 
 #[test]
 fn words_leave_a_large_library() {
-    churn(16_000, 40);
+    churn(16_000, 200);
 }
 
 #[test]
