@@ -140,7 +140,6 @@ fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
         PRAGMA journal_mode = WAL;
         PRAGMA synchronous = NORMAL;
         PRAGMA secure_delete = ON;
-        PRAGMA cell_size_check = ON;
         PRAGMA temp_store = MEMORY;
         PRAGMA journal_size_limit = 16000000;";
     connection.execute_batch(settings).sql()?;
