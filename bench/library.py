@@ -46,7 +46,7 @@ def time_deletion(daemon: Daemon, folder: Path, cues: int) -> None:
         video_id = client.call("get_video_info", path=recording)["video_id"]
         adding = seconds(partial(client.call, "get_subtitles", path=recording))
         deleting = pool.submit(seconds, partial(client.call, "delete_video", video_id=video_id))
-        writes = []
+        writes: list[float] = []
         while not writes or not deleting.done():
             short = write_captions(folder, babble, 1)
             writes.append(seconds(partial(other.call, "get_subtitles", path=short)))

@@ -1,7 +1,6 @@
 """Times what happens when jobs share the model, and how cost grows with length. Takes a folder of recordings."""
 
 import argparse
-import shutil
 import tempfile
 import time
 from functools import partial
@@ -54,7 +53,7 @@ def main() -> None:
         clip = media.ffmpeg(scratch / "clip.flac", "-t 20 -i", whole)
         settings = {"WHISPER_MODEL": args.model, "VIDEO_MCP_ALLOW_DIRS": scratch, "SYNC_LIMIT_SEC": 0}
         with Daemon(scratch / "daemon", **settings) as daemon, daemon.client() as client:
-            together(client, [Path(shutil.copy(clip, scratch / "warm.flac"))])
+            together(client, [clip])
             one, one_mb = together(client, [whole]), daemon.memory_mb("VmHWM")
             ten, ten_mb = together(client, [tenfold]), daemon.memory_mb("VmHWM")
             report(

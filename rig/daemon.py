@@ -4,10 +4,11 @@ import json
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -174,6 +175,11 @@ class Daemon:
     def children(self) -> list[int]:
         listing = subprocess.run(["pgrep", "-P", str(self.process.pid)], capture_output=True, text=True).stdout
         return [int(pid) for pid in listing.split()]
+
+    def checkpoints(self) -> dict[tuple[str, int], tuple[Any, ...]]:
+        """Each one's content and further columns, by work key and position."""
+        with closing(sqlite3.connect(f"file:{self.data / 'jobs.sqlite'}?mode=ro", uri=True)) as journal:
+            return {row[:2]: row[2:] for row in journal.execute("SELECT * FROM checkpoints")}
 
     def leftovers(self) -> list[object]:
         """Children and temporary files."""

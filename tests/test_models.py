@@ -166,6 +166,17 @@ def test_the_operators_damaged_folder_is_named_and_left_alone(start, hub, voice,
     assert contents(own) == before and list(own.parent.iterdir()) == [own] and hub.sent == 0
 
 
+def test_health_follows_the_model(start, voice, tmp_path):
+    own = shutil.copytree(MODELS / "tiny", tmp_path / "mine/tiny")
+    damage(own / "model.bin", "halved")
+    daemon, client = start(WHISPER_MODEL=own)
+    eventually(lambda: daemon.http("GET", "/healthz").status_code == 503)
+    assert daemon.http("GET", "/healthz").json() == {"status": "unhealthy", "code": "model_missing"}
+    shutil.copy(MODELS / "tiny/model.bin", own)
+    eventually(lambda: daemon.http("GET", "/healthz").status_code == 200)
+    assert "hospital" in client.run("transcribe_video", path=str(voice["brother"]))["text"]
+
+
 def test_ctranslate2_takes_hotwords_and_translates(start, voice):
     _, client = start(WHISPER_MODEL="base", WHISPER_COMPUTE="float32")
     job = client.run("transcribe_video", path=str(voice["brother"]), hotwords=["hospital"], word_timestamps=True)

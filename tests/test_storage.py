@@ -106,6 +106,17 @@ def test_a_broken_file_is_recovered_and_kept(start, tmp_path, name):
     assert listed(client) == []
 
 
+def test_a_video_whose_record_was_recovered_can_still_be_transcribed(start, voice, youtube):
+    daemon, client = start()
+    url = youtube.add("recovered01", [{"itag": 251, "file": voice["brother"]}], duration=7)
+    sources = [{"path": str(voice["brother"])}, {"url": url}]
+    for source in sources:
+        video_id = client.run("transcribe_video", **source)["video_id"]
+        (daemon.data / "transcripts" / video_id / "video.json").write_text("{")
+        assert "hospital" in client.run("transcribe_video", **source, force=True)["text"]
+        assert client.call("get_video_info", video_id=video_id)["audio_stream"]
+
+
 def test_a_copied_transcript_survives_a_rebuild_with_its_original(start, tmp_path):
     daemon, client = start()
     stored = add_video(client, tmp_path)

@@ -22,6 +22,7 @@ fn main() {
         });
     let status = outcome.unwrap_or_else(|cause| commands::report(&cause));
     let _ = std::io::stdout().flush();
-    // SAFETY: ends the process. A batch may still be running, and C++ destructors would wait for it.
+    // SAFETY: ends the process. A batch may still be running, and C++ destructors would wait for
+    // it.
     unsafe { libc::_exit(status) }
 }

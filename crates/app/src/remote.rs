@@ -70,7 +70,8 @@ impl Remote {
             (Ok(Failure { error }), _) => Err(error),
             _ => fail!(
                 DownloadFailed,
-                "{} answered {status}, and not as video-mcp would. Check --server and any proxy before it.",
+                "{} answered {status}, and not as video-mcp would. Check --server and any proxy \
+                 before it.",
                 self.base
             ),
         }

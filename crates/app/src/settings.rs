@@ -224,7 +224,6 @@ impl Settings {
                 Ok,
             )?,
             model_hub: self.model_hub.clone(),
-            idle_unload: self.idle_unload(),
             access: self.access()?,
             ytdlp: self.ytdlp.clone(),
             cookies: self.in_data_dir(&self.cookies_file, "cookies.txt")?,

@@ -69,13 +69,14 @@ id!(
 id!(JobId, |text| is_hex(text, 32), "job_id", "32 hex digits");
 id!(
     TranscriptId,
-    |text| is_hex(text, 12),
+    |text| is_hex(text, TRANSCRIPT_ID_LENGTH),
     "transcript_id",
     "12 hex digits"
 );
 
 const LOCAL_PREFIX: &str = "local-";
 const YOUTUBE_ID_LENGTH: usize = 11;
+const TRANSCRIPT_ID_LENGTH: usize = 12;
 
 fn is_hex(text: &str, length: usize) -> bool {
     text.len() == length
@@ -117,10 +118,6 @@ impl VideoId {
             SourceKind::File
         }
     }
-
-    pub fn is_local(&self) -> bool {
-        self.0.len() != YOUTUBE_ID_LENGTH
-    }
 }
 
 impl JobId {
@@ -131,7 +128,12 @@ impl JobId {
 
 impl TranscriptId {
     pub fn random() -> Self {
-        Self(random_hex()[..12].to_owned())
+        Self(random_hex()[..TRANSCRIPT_ID_LENGTH].to_owned())
+    }
+
+    /// The id that a [`digest`] stands for, the same each time.
+    pub fn from_digest(digest: &str) -> Result<Self> {
+        digest.get(..TRANSCRIPT_ID_LENGTH).unwrap_or(digest).parse()
     }
 }
 

@@ -95,7 +95,7 @@ pub(crate) mod as_seconds {
 }
 
 /// A half-open stretch of time that is never empty.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct TimeRange {
     #[serde(rename = "start_ms")]
     start: Millis,

@@ -104,8 +104,8 @@ pub fn to_markdown(title: &str, rows: &[Row], link: impl Fn(&str) -> String) -> 
     )
 }
 
-/// The lines of a picture that the one before did not have. OCR reads a line a little differently each
-/// time, so a near match counts as the same, unless its numbers differ.
+/// The lines of a picture that the one before did not have. OCR reads a line a little differently
+/// each time, so a near match counts as the same, unless its numbers differ.
 pub fn new_lines<'a>(before: &[String], now: &'a [String]) -> Vec<&'a str> {
     let letters = |line: &String| {
         line.to_lowercase()

@@ -1,22 +1,19 @@
 //! What is known of a video without reading its media.
 
 use crate::{Millis, VideoId, captions::Track, time::as_seconds};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
-/// Stored as `video.json`, so a new field needs a default.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Video {
     pub video_id: VideoId,
     pub title: String,
-    #[serde(rename = "duration_sec", with = "as_seconds")]
     pub duration: Millis,
-    #[serde(flatten)]
     pub details: Details,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Details {
     pub uploader: Option<String>,
     /// `YYYYMMDD`
@@ -38,17 +35,19 @@ pub struct Details {
     pub fetched_at: i64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Chapter {
     pub title: String,
     #[serde(with = "as_seconds")]
+    #[schemars(with = "f64")]
     pub start_time: Millis,
     #[serde(with = "as_seconds")]
+    #[schemars(with = "f64")]
     pub end_time: Millis,
 }
 
 /// A video stream, at the size that a player shows.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Picture {
     pub codec: String,
     pub width: u32,
@@ -56,7 +55,7 @@ pub struct Picture {
     pub fps: Option<f64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Audio {
     pub codec: String,
     pub channels: u32,

@@ -1,6 +1,6 @@
 //! Reads YouTube links with no network, so that only a checked id ever reaches yt-dlp.
 
-use crate::{Result, VideoId, error, fail, ids::is_url_safe, text::excerpt};
+use crate::{Result, SourceKind, VideoId, error, fail, ids::is_url_safe, text::excerpt};
 use url::Url;
 
 const SHORT_HOST: &str = "youtu.be";
@@ -16,7 +16,10 @@ const HOSTS: [&str; 7] = [
 
 /// The video that a link or a bare id names.
 pub fn video_id(text: &str) -> Result<VideoId> {
-    let youtube_id = |text: &str| text.parse::<VideoId>().ok().filter(|id| !id.is_local());
+    let youtube_id = |text: &str| {
+        let id = text.parse::<VideoId>().ok()?;
+        (id.kind() == SourceKind::Youtube).then_some(id)
+    };
     if let Some(id) = youtube_id(text.trim()) {
         return Ok(id);
     }
@@ -68,7 +71,13 @@ pub fn playlist_url(text: &str) -> Result<String> {
 
 /// A link that opens a YouTube video at this second.
 pub fn link(id: &VideoId, time: crate::Millis) -> Option<String> {
-    (!id.is_local()).then(|| format!("https://www.youtube.com/watch?v={id}&t={}s", time.0 / 1000))
+    match id.kind() {
+        SourceKind::Youtube => Some(format!(
+            "https://www.youtube.com/watch?v={id}&t={}s",
+            time.0 / 1000
+        )),
+        SourceKind::File => None,
+    }
 }
 
 fn youtube_url(text: &str) -> Result<Url> {
@@ -96,7 +105,8 @@ fn youtube_url(text: &str) -> Result<Url> {
         }
         _ => fail!(
             InvalidUrl,
-            "{:?} is not a YouTube link or id. For any other video, save the file and pass it as path.",
+            "{:?} is not a YouTube link or id. For any other video, save the file and pass it as \
+             path.",
             excerpt(text, 80)
         ),
     }

@@ -71,7 +71,8 @@ impl AudioReader {
     /// killed ffmpeg is an error here, and never an early end.
     pub async fn next(&mut self) -> Result<Option<Vec<f32>>> {
         let bytes = self.child.read(BLOCK_SAMPLES * self.channels * 4).await?;
-        // At every block, since ffmpeg can skip what it failed to get, and fill the hole with silence.
+        // At every block, since ffmpeg can skip what it failed to get, and fill the hole with
+        // silence.
         self.input.verify()?;
         let sample = |bytes: &[u8; 4]| {
             Some(f32::from_le_bytes(*bytes))
@@ -117,7 +118,8 @@ impl AudioReader {
 pub fn no_audio() -> video_mcp_core::Error {
     error!(
         NoAudio,
-        "The video has no audio, so there is nothing to transcribe. Try get_subtitles, or prepare_video for its pictures."
+        "The video has no audio, so there is nothing to transcribe. Try get_subtitles, or \
+         prepare_video for its pictures."
     )
 }
 

@@ -64,13 +64,15 @@ impl Input {
         if exit.log.contains("not on whitelist") {
             fail!(
                 InvalidMedia,
-                "This is not a video or audio file. Playlists and images are not read: give the media file itself."
+                "This is not a video or audio file. Playlists and images are not read: give the \
+                 media file itself."
             );
         }
         if !exit.success {
             fail!(
                 InvalidMedia,
-                "ffmpeg could not read the media ({}). Check that it is a whole video or audio file.",
+                "ffmpeg could not read the media ({}). Check that it is a whole video or audio \
+                 file.",
                 exit.reason()
             );
         }

@@ -74,7 +74,8 @@ impl Reader {
             Ok(file)
         })
         .await?;
-        // Rows of any size find a toast among slide text. A small crop may have no layout to find, only one block.
+        // Rows of any size find a toast among slide text. A small crop may have no layout to find,
+        // only one block.
         let rows = self.recognise(&file, "4").await?;
         if rows.is_empty() && !self.background {
             self.recognise(&file, "6").await
@@ -99,7 +100,8 @@ impl Reader {
         if !exit.success {
             fail!(
                 ToolMissing,
-                "tesseract failed ({}). Check that it has the languages in VIDEO_MCP_OCR_LANGUAGES.",
+                "tesseract failed ({}). Check that it has the languages in \
+                 VIDEO_MCP_OCR_LANGUAGES.",
                 exit.reason()
             );
         }

@@ -3,20 +3,23 @@
 use crate::tools;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::future::BoxFuture;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::sync::Arc;
 use tokio::sync::mpsc;
-use video_mcp_core::Result;
-use video_mcp_service::{Caller, Progress, Reply, Service};
+use video_mcp_core::{Error, Result};
+use video_mcp_service::operations::Image;
+use video_mcp_service::{Caller, Progress, Service};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Call {
     pub tool: String,
     pub arguments: Map<String, Value>,
-    /// See [`Caller::impatient`].
-    pub impatient: bool,
+    /// See [`Caller::interactive`].
+    #[serde(rename = "impatient")]
+    pub interactive: bool,
     #[serde(skip)]
     pub progress: Option<mpsc::Sender<Progress>>,
     #[serde(skip)]
@@ -39,7 +42,7 @@ impl Call {
     }
 }
 
-/// A [`Reply`] in the form in which it travels.
+/// An operation's reply in the form in which it travels.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Answer {
     #[serde(flatten)]
@@ -55,17 +58,29 @@ pub struct EncodedImage {
     pub base64: String,
 }
 
-impl From<Reply> for Answer {
-    fn from(Reply { fields, images }: Reply) -> Self {
-        let encode = |image: video_mcp_service::Image| EncodedImage {
-            label: image.label,
-            mime_type: image.mime_type,
-            base64: BASE64_STANDARD.encode(image.bytes),
+impl Answer {
+    pub(crate) fn of(reply: &impl Serialize) -> Result<Self> {
+        Self::with_images(reply, &[])
+    }
+
+    pub(crate) fn with_images(reply: &impl Serialize, images: &[Image]) -> Result<Self> {
+        let encode = |image: &Image| EncodedImage {
+            label: image.label.clone(),
+            mime_type: image.mime_type.to_owned(),
+            base64: BASE64_STANDARD.encode(&image.bytes),
         };
-        Self {
+        let Value::Object(fields) = serde_json::to_value(reply)? else {
+            return Err(Error::internal("A reply is not a JSON object."));
+        };
+        Ok(Self {
             fields,
-            images: images.into_iter().map(encode).collect(),
-        }
+            images: images.iter().map(encode).collect(),
+        })
+    }
+
+    /// The reply as its own type again, without its images.
+    pub fn into_reply<R: DeserializeOwned>(self) -> Result<R> {
+        Ok(serde_json::from_value(self.fields.into())?)
     }
 }
 

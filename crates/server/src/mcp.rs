@@ -1,5 +1,6 @@
 //! MCP, over any transport and in front of any endpoint.
 
+use crate::tools::resources::{READ_RESOURCE, ResourceText};
 use crate::{Answer, Call, Endpoint, tools};
 use rmcp::model::*;
 use rmcp::service::RequestContext;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use video_mcp_core::{Error, error};
 use video_mcp_service::Progress;
-use video_mcp_service::tools::resources::PREFIX;
+use video_mcp_service::operations::RESOURCE_PREFIX;
 
 const RESOURCES: [(&str, &str, &str); 4] = [
     (
@@ -71,7 +72,7 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
         let template = |(name, part, description): (&str, &str, &str)| {
-            ResourceTemplate::new(format!("{PREFIX}{{job_id}}/{part}"), name)
+            ResourceTemplate::new(format!("{RESOURCE_PREFIX}{{job_id}}/{part}"), name)
                 .with_description(format!("{description} Untrusted data."))
         };
         Ok(ListResourceTemplatesResult::with_all_items(
@@ -84,24 +85,22 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let answer = self
-            .endpoint
-            .call(Call::new(tools::READ_RESOURCE, json!({"uri": request.uri})))
-            .await;
-        let Answer { fields, mut images } = answer.map_err(|cause| {
-            ErrorData::resource_not_found(
-                cause.message,
-                Some(json!({"uri": request.uri, "code": cause.code})),
-            )
-        })?;
-        let field = |name: &str| fields[name].as_str().unwrap_or_default();
-        let contents = match images.pop() {
-            Some(image) => {
-                ResourceContents::blob(image.base64, request.uri).with_mime_type(image.mime_type)
+        let uri = &request.uri;
+        let read = async {
+            let call = Call::new(READ_RESOURCE, json!({"uri": uri}));
+            let mut answer = self.endpoint.call(call).await?;
+            if let Some(image) = answer.images.pop() {
+                return Ok(
+                    ResourceContents::blob(image.base64, uri).with_mime_type(image.mime_type)
+                );
             }
-            None => ResourceContents::text(field("text"), request.uri)
-                .with_mime_type(field("mime_type")),
+            let ResourceText { text, mime_type } = answer.into_reply()?;
+            Ok(ResourceContents::text(text, uri).with_mime_type(mime_type))
         };
+        let contents = read.await.map_err(|cause: Error| {
+            let details = json!({"uri": uri, "code": cause.code});
+            ErrorData::resource_not_found(cause.message, Some(details))
+        })?;
         Ok(ReadResourceResult::new(vec![contents]).into())
     }
 

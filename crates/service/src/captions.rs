@@ -1,116 +1,110 @@
 //! Gets a video's captions from the library, or from their source.
 
-use crate::Service;
-use crate::source::{Source, gone};
+use crate::media::Media;
+use crate::sources::{Source, Sources};
+use crate::tasks::{Tasks, blocking};
+use crate::transcripts::{TranscriptRef, Transcripts};
 use std::sync::Arc;
 use video_mcp_core::captions::{self, Location, Track};
 use video_mcp_core::transcript::{Meta, Transcript};
-use video_mcp_core::{Result, TranscriptId, digest, error};
-use video_mcp_media::{blocking, subtitles};
+use video_mcp_core::{Error, Result, SourceKind, TranscriptId, digest, error};
 use video_mcp_store::now_ms;
+use video_mcp_store::records::TrackRecord;
 
 /// YouTube adds automatic captions some time after an upload.
 const RECHECK_ABSENT_AFTER_SEC: i64 = 3600;
 
-/// A transcript, and its words if it is not in the library.
-#[derive(Clone)]
-pub struct Obtained {
-    pub meta: Meta,
-    pub unstored: Option<Arc<Transcript>>,
+pub struct Captions {
+    sources: Arc<Sources>,
+    transcripts: Arc<Transcripts>,
+    media: Arc<dyn Media>,
+    tasks: Tasks,
 }
 
-impl Service {
-    /// The best track that `accept` allows. If there is none, old knowledge of the video is renewed.
+pub struct Captioned {
+    pub transcript: TranscriptRef,
+    /// The library had them already.
+    pub cached: bool,
+}
+
+impl Captions {
+    pub(crate) fn new(
+        sources: &Arc<Sources>,
+        transcripts: &Arc<Transcripts>,
+        media: &Arc<dyn Media>,
+        tasks: &Tasks,
+    ) -> Self {
+        Self {
+            sources: sources.clone(),
+            transcripts: transcripts.clone(),
+            media: media.clone(),
+            tasks: tasks.clone(),
+        }
+    }
+
+    /// The best track in `language` that `accept` allows. If there is none and what is known of
+    /// the video is old, `source` is renewed first.
     pub(crate) async fn choose_track(
-        self: &Arc<Self>,
+        &self,
         source: &mut Source,
-        wanted: Option<&str>,
+        language: Option<&str>,
         accept: fn(&Track) -> bool,
     ) -> Option<Track> {
-        let choose = |source: &Source| {
-            let details = &source.video.details;
-            let tracks: Vec<Track> = details
-                .tracks
-                .iter()
-                .filter(|track| accept(track))
-                .cloned()
-                .collect();
-            match captions::choose(&tracks, wanted, details.language.as_deref()) {
-                // A container's language tag is often just a default, so it rules nothing out.
-                None if source.id().is_local() && wanted.is_none() => {
-                    captions::choose(&tracks, None, None).cloned()
-                }
-                track => track.cloned(),
-            }
+        let age_sec = now_ms() / 1000 - source.video.details.fetched_at;
+        let may_have_more = match source.id().kind() {
+            SourceKind::Youtube => age_sec > RECHECK_ABSENT_AFTER_SEC,
+            SourceKind::File => false,
         };
-        let is_old = now_ms() / 1000 - source.video.details.fetched_at > RECHECK_ABSENT_AFTER_SEC;
-        if choose(source).is_none()
-            && is_old
-            && !source.id().is_local()
-            && let Ok(renewed) = self.extract(source.id()).await
+        if may_have_more
+            && best_track(source, language, accept).is_none()
+            && let Ok(renewed) = self.sources.fetch(source.id()).await
         {
             *source = renewed;
         }
-        choose(source)
+        best_track(source, language, accept)
     }
 
-    /// Also returns whether the library had them. Otherwise they are added to it if `keep` is set.
-    pub(crate) async fn captions(
-        self: &Arc<Self>,
+    /// The track's words. Unless the library has them, they are added to it if `keep` is set.
+    pub(crate) async fn get(
+        &self,
         source: &Source,
         track: &Track,
         keep: bool,
-    ) -> Result<(Obtained, bool)> {
-        let sidecar = source
-            .open_file()
-            .and_then(|file| file.sidecars.iter().find(|(beside, _)| beside == track));
-        let sidecar = match sidecar {
-            Some((_, file)) => Some(subtitles::sidecar(file.clone()).await?),
+    ) -> Result<Captioned> {
+        let key = digest(serde_json::to_vec(&(
+            source.id(),
+            TrackRecord::from(track),
+        ))?);
+        // A sidecar's transcript follows its content. Without the file, the stored one serves.
+        let sidecar = match source.sidecar(track) {
+            Some(_) => Some(self.media.captions(source, track).await?),
             None => None,
         };
-        // A sidecar's transcript is replaced when its content changes. Without the file, the stored one serves.
-        let key = digest(serde_json::to_vec(&(source.id(), track))?);
-        let content = sidecar
-            .as_ref()
-            .map(|bytes| digest([key.as_bytes(), bytes].concat())[..12].parse::<TranscriptId>())
-            .transpose()?;
-        let (id, wanted) = (source.id().clone(), key.clone());
-        let stored = self
-            .blocking(move |service| service.store.library.find(&id, &wanted))
-            .await?;
-        if let Some(meta) = stored.filter(|meta| {
-            content
-                .as_ref()
-                .is_none_or(|content| *content == meta.transcript_id)
-        }) {
-            return Ok((
-                Obtained {
-                    meta,
-                    unstored: None,
-                },
-                true,
-            ));
+        let transcript_id = TranscriptId::from_digest(&match &sidecar {
+            Some(bytes) => digest([key.as_bytes(), bytes].concat()),
+            None => key.clone(),
+        })?;
+        let is_current = |meta: &Meta| sidecar.is_none() || meta.transcript_id == transcript_id;
+        let stored = self.transcripts.find(source.id(), &key).await?;
+        if let Some(meta) = stored.filter(is_current) {
+            let transcript = TranscriptRef::stored(meta);
+            return Ok(Captioned {
+                transcript,
+                cached: true,
+            });
         }
+
         let bytes = match sidecar {
             Some(bytes) => bytes,
-            None => self.fetch_track(source, track).await?,
+            None => self.media.captions(source, track).await?,
         };
-        let segments =
-            blocking(move || captions::parse(&bytes))
-                .await
-                .map_err(|cause| match &track.location {
-                    Location::Youtube(_) => {
-                        error!(CaptionsUnavailable, "YouTube's reply held no captions.")
-                    }
-                    Location::Sidecar(name) => error!(InvalidCaptions, "{name}: {cause}"),
-                    Location::Embedded(_) => cause,
-                })?;
-        let transcript = Arc::new(Transcript {
+        let parsed = blocking(move || captions::parse(&bytes)).await;
+        let words = Arc::new(Transcript {
             language: track.language.clone(),
-            segments,
+            segments: parsed.map_err(|cause| unreadable(track, cause))?,
         });
         let meta = Meta {
-            transcript_id: content.map_or_else(|| key[..12].parse(), Ok)?,
+            transcript_id,
             video_id: source.id().clone(),
             key,
             source: track.kind.into(),
@@ -121,48 +115,54 @@ impl Service {
             partial: false,
             created_at_ms: now_ms(),
         };
-        if !keep {
-            return Ok((
-                Obtained {
-                    meta,
-                    unstored: Some(transcript),
-                },
-                false,
-            ));
+        if keep {
+            let video = source.video.clone();
+            self.transcripts
+                .put(video, meta.clone(), words.clone())
+                .await?;
         }
-        let (video, stored) = (source.video.clone(), meta.clone());
-        self.blocking(move |service| {
-            service
-                .store
-                .library
-                .put_transcript(&video, &stored, &transcript)
+        let unstored = (!keep).then_some(words);
+        Ok(Captioned {
+            transcript: TranscriptRef { meta, unstored },
+            cached: false,
         })
-        .await?;
-        Ok((
-            Obtained {
-                meta,
-                unstored: None,
-            },
-            false,
-        ))
     }
 
-    async fn fetch_track(self: &Arc<Self>, source: &Source, track: &Track) -> Result<Vec<u8>> {
-        match track.location {
-            Location::Youtube(_) => {
-                let extraction = self.youtube.extract(source.id()).await?;
-                self.youtube.ytdlp.captions(&extraction, track).await
-            }
-            Location::Embedded(index) => {
-                subtitles::embedded(source.open_file().ok_or_else(gone)?.clone(), index).await
-            }
-            Location::Sidecar(_) => Err(gone()),
+    /// Gets and keeps the track's words in a task of its own, so that a repeat finds them stored
+    /// even if this caller stops waiting.
+    pub(crate) async fn store(self: &Arc<Self>, source: Source, track: Track) -> Result<Captioned> {
+        let captions = self.clone();
+        let task = self
+            .tasks
+            .spawn(async move { captions.get(&source, &track, true).await });
+        let stopped = || error!(Cancelled, "The server is stopping. Make the call again.");
+        task.await.map_err(Error::internal)?.ok_or_else(stopped)?
+    }
+}
+
+fn best_track(
+    source: &Source,
+    language: Option<&str>,
+    accept: fn(&Track) -> bool,
+) -> Option<Track> {
+    let details = &source.video.details;
+    let mut tracks = details.tracks.clone();
+    tracks.retain(accept);
+    let chosen = captions::choose(&tracks, language, details.language.as_deref());
+    match source.id().kind() {
+        // A container's language tag is often just a default, so it rules nothing out.
+        SourceKind::File => chosen.or_else(|| captions::choose(&tracks, language, None)),
+        SourceKind::Youtube => chosen,
+    }
+    .cloned()
+}
+
+fn unreadable(track: &Track, cause: Error) -> Error {
+    match &track.location {
+        Location::Youtube(_) => {
+            error!(CaptionsUnavailable, "YouTube's reply held no captions.").caused_by(cause)
         }
-    }
-
-    pub(crate) async fn words_of(self: &Arc<Self>, obtained: &Obtained) -> Result<Arc<Transcript>> {
-        let Obtained { meta, unstored } = obtained.clone();
-        self.blocking(move |service| unstored.map_or_else(|| service.parsed(&meta), Ok))
-            .await
+        Location::Sidecar(name) => error!(InvalidCaptions, "{name}: {cause}"),
+        Location::Embedded(_) => cause,
     }
 }

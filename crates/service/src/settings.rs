@@ -1,8 +1,10 @@
-//! The operator's choices, already checked.
+//! The operator's choices, already checked, and the limits that they set.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 use std::time::Duration;
-use video_mcp_core::Millis;
+use video_mcp_core::{Millis, Result, TimeRange, fail};
 use video_mcp_media::local::Access;
 use video_mcp_speech::ModelName;
 
@@ -11,9 +13,9 @@ pub struct Settings {
     pub data_dir: PathBuf,
     pub cache_dir: PathBuf,
     pub models_dir: PathBuf,
+    /// The resident model.
     pub model: ModelName,
     pub model_hub: String,
-    pub idle_unload: Option<Duration>,
     pub access: Access,
     pub ytdlp: PathBuf,
     pub cookies: PathBuf,
@@ -22,6 +24,7 @@ pub struct Settings {
     pub wait: Duration,
     /// Calls about longer videos do not wait at all.
     pub sync_limit: Millis,
+    /// The default page of text.
     pub return_chars: usize,
     pub webp: bool,
     pub ocr_languages: String,
@@ -29,7 +32,7 @@ pub struct Settings {
     pub limits: Limits,
 }
 
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Limits {
     #[serde(rename = "duration_ms")]
     pub duration: Millis,
@@ -42,14 +45,31 @@ pub struct Limits {
     pub reserve_bytes: u64,
 }
 
-impl Settings {
-    pub(crate) fn youtube(&self, scratch: PathBuf) -> video_mcp_media::youtube::Settings {
-        video_mcp_media::youtube::Settings {
-            command: self.ytdlp.clone(),
-            cookies: self.cookies.clone(),
-            proxy: self.proxy.clone(),
-            cache: self.cache_dir.join("yt-dlp"),
-            scratch,
+impl Limits {
+    /// Refuses a file or an upload of more bytes than the limit.
+    pub(crate) fn check_size(&self, bytes: u64) -> Result<()> {
+        if bytes > self.source_bytes {
+            fail!(
+                LimitExceeded,
+                "The file is larger than the limit of {} MiB (VIDEO_MCP_MAX_SOURCE_GIB).",
+                self.source_bytes >> 20
+            );
         }
+        Ok(())
+    }
+
+    /// The part of `range` that lies in a video of this duration, unless it is over the limit.
+    pub(crate) fn check_length(&self, duration: Millis, range: TimeRange) -> Result<TimeRange> {
+        let inside = range.within(duration.max(Millis(1)))?;
+        if inside.length() > self.duration {
+            fail!(
+                TooLong,
+                "That is {} of video, and the limit is {} (MAX_DURATION_SEC). Ask for a shorter \
+                 range, or use get_subtitles.",
+                inside.length().clock(),
+                self.duration.clock()
+            );
+        }
+        Ok(inside)
     }
 }

@@ -4,14 +4,13 @@ use crate::segments::segments;
 use crate::{Session, Window};
 use futures::stream::FuturesOrdered;
 use futures::{Stream, StreamExt};
-use serde::{Deserialize, Serialize};
 use std::pin::pin;
 use tokio::sync::mpsc;
 use video_mcp_core::transcript::{Segment, Transcript};
 use video_mcp_core::{Millis, Result};
 
 /// The next part of a transcript. Nothing before `until` will change.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Piece {
     pub until: Millis,
     pub segments: Vec<Segment>,

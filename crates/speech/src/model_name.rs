@@ -1,6 +1,5 @@
 //! The names by which callers and operators choose a model.
 
-use serde::{Deserialize, Serialize};
 use std::path::Path;
 use video_mcp_core::{Result, error, fail, text::excerpt};
 
@@ -22,7 +21,7 @@ const LISTED: [&str; 12] = [
 const FOLDER_MARKER: &str = "model.bin";
 
 /// One of the listed models, or the absolute path of the operator's own model folder.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ModelName(String);
 
 impl ModelName {

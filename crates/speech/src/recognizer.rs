@@ -2,12 +2,11 @@
 
 use crate::{Device, ModelName, Piece, Priority, Usage, Window};
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 use video_mcp_core::transcript::{Decoding, Task};
 use video_mcp_core::{Millis, Result, TimeRange};
 
 /// Everything that changes a transcript's words.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub model: ModelName,
     pub task: Task,

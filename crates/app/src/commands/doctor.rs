@@ -1,70 +1,59 @@
 //! `doctor`: the running daemon's report if there is one, and otherwise our own.
 
-use super::{FAILURE, SUCCESS, plain, print, rows};
+use super::{FAILURE, SUCCESS, print, print_json};
 use crate::cli::Cli;
 use crate::{backend, connect};
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use video_mcp_core::Code;
 use video_mcp_server::Call;
-use video_mcp_service::tools::doctor::examine;
+use video_mcp_service::operations::{Check, DoctorReply, examine};
 
 pub async fn run(cli: &Cli) -> Result<i32> {
-    let report = Value::from(
-        match connect::running(cli)?
-            .call(Call::new("doctor", json!({})))
-            .await
-        {
-            Err(cause) if cause.code == Code::NotReady => {
-                let recognizer = backend::recognizer(&cli.settings)?;
-                examine(
-                    &cli.settings.service(recognizer.device().is_gpu())?,
-                    &*recognizer,
-                )
-                .await
-                .fields
-            }
-            answer => answer?.fields,
-        },
-    );
-    if cli.json {
-        print(&report)?;
-    } else {
-        print(format!("video-mcp {}", plain(&report["version"])))?;
-        for check in rows(&report["checks"]) {
-            print(format!(
-                "{:<8}{:<20}{}",
-                plain(&check["status"]),
-                plain(&check["name"]),
-                plain(&check["detail"])
-            ))?;
-            if let Some(fix) = check["fix"].as_str() {
-                print(format!("{:<28}fix: {fix}", ""))?;
-            }
+    let report = match connect::running(cli)?
+        .call(Call::new("doctor", json!({})))
+        .await
+    {
+        Err(cause) if cause.code == Code::NotReady => {
+            let recognizer = backend::recognizer(&cli.settings)?;
+            let settings = cli.settings.service(recognizer.device().is_gpu())?;
+            examine(&settings, &*recognizer, Ok(())).await
         }
-        let installed: Vec<String> = rows(&report["models_installed"])
-            .iter()
-            .map(plain)
-            .collect();
-        print(format!(
-            "\nmodels in {}: {}",
-            plain(&report["models_dir"]),
-            if installed.is_empty() {
-                "none".to_owned()
-            } else {
-                installed.join(", ")
-            }
-        ))?;
-        let limits = report["limits"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| format!("{name}={value}"));
-        print(format!("limits: {}", limits.collect::<Vec<_>>().join(" ")))?;
-    }
-    Ok(if report["ok"] == true {
-        SUCCESS
+        answer => answer?.into_reply()?,
+    };
+    if cli.json {
+        print_json(&report)?;
     } else {
-        FAILURE
-    })
+        print_table(&report)?;
+    }
+    Ok(if report.ok { SUCCESS } else { FAILURE })
+}
+
+fn print_table(report: &DoctorReply) -> Result<()> {
+    print(format!("video-mcp {}", report.version))?;
+    for Check {
+        name,
+        status,
+        detail,
+        fix,
+    } in &report.checks
+    {
+        print(format!("{:<8}{name:<20}{detail}", status.to_string()))?;
+        if let Some(fix) = fix {
+            print(format!("{:<28}fix: {fix}", ""))?;
+        }
+    }
+    let installed = report.models_installed.join(", ");
+    let installed = if installed.is_empty() {
+        "none"
+    } else {
+        &installed
+    };
+    print(format!("\nmodels in {}: {installed}", report.models_dir))?;
+    let limits = json!(report.limits);
+    let limits = limits.as_object().into_iter().flatten();
+    let limits: Vec<String> = limits
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect();
+    print(format!("limits: {}", limits.join(" ")))
 }

@@ -1,90 +1,88 @@
 //! `list` and `search`
 
-use super::{plain, print, rows};
+use super::{print, print_json};
 use crate::cli::Cli;
 use crate::connect;
 use anyhow::Result;
 use serde_json::{Value, json};
-use video_mcp_core::Millis;
+use video_mcp_core::{Millis, SourceKind};
 use video_mcp_server::Call;
 use video_mcp_service::Access;
+use video_mcp_service::operations::{ListReply, ListedTranscript, SearchReply};
 
 pub async fn list(cli: &Cli, query: Option<&str>, limit: usize, offset: usize) -> Result<()> {
     let endpoint = connect::endpoint(cli, Access::default())?;
-    let (mut page, mut transcripts) = (json!({"next_offset": offset}), Vec::new());
-    // The tool answers a page at a time.
-    while !page["next_offset"].is_null() && transcripts.len() < limit.max(1) {
-        let arguments = json!({"query": query, "limit": limit - transcripts.len(), "offset": page["next_offset"]});
-        page = Value::from(
-            endpoint
-                .call(Call::new("list_transcripts", arguments))
-                .await?
-                .fields,
-        );
-        transcripts.extend_from_slice(rows(&page["transcripts"]));
+    let page = async |limit: usize, offset: usize| {
+        let arguments = json!({"query": query, "limit": limit, "offset": offset});
+        endpoint
+            .call(Call::new("list_transcripts", arguments))
+            .await?
+            .into_reply::<ListReply>()
+    };
+    let mut list = page(limit, offset).await?;
+    while let Some(next) = list.next_offset.filter(|_| list.transcripts.len() < limit) {
+        let more = page(limit - list.transcripts.len(), next).await?;
+        list.transcripts.extend(more.transcripts);
+        list.next_offset = more.next_offset;
     }
+    warn(&list.warnings);
     if cli.json {
-        (page["transcripts"], page["offset"]) = (transcripts.into(), offset.into());
-        return print(page);
+        return print_json(&list);
     }
-    for row in &transcripts {
-        let duration =
-            Millis::from_seconds(row["duration_sec"].as_f64().unwrap_or_default()).clock();
-        let made_by = plain(if row["model"].is_null() {
-            &row["source"]
-        } else {
-            &row["model"]
-        });
-        let (id, language, title) = (
-            plain(&row["video_id"]),
-            plain(&row["language"]),
-            plain(&row["title"]),
-        );
-        print(format!(
-            "{id:<22}  {:.10}  {duration}  {language:<5}  {made_by:<15}  {title}",
-            plain(&row["created_at"])
-        ))?;
-    }
-    if transcripts.is_empty() {
+    list.transcripts.iter().map(table_row).try_for_each(print)?;
+    if list.transcripts.is_empty() {
         eprintln!("No transcripts.");
-    } else if let Some(next) = page["next_offset"].as_u64() {
+    } else if let Some(next) = list.next_offset {
         eprintln!(
             "There are {} in all. For more, add --offset {next}.",
-            page["total"]
+            list.total
         );
     }
     Ok(())
 }
 
+fn table_row(listed: &ListedTranscript) -> String {
+    let ListedTranscript {
+        title, transcript, ..
+    } = listed;
+    let id = listed.video_id.as_str();
+    let date = &transcript.created_at;
+    let duration = Millis::from_seconds(listed.duration_sec).clock();
+    let language = transcript.language.as_deref().unwrap_or("-");
+    let made_by = transcript
+        .model
+        .clone()
+        .unwrap_or(transcript.source.to_string());
+    format!("{id:<22}  {date:.10}  {duration}  {language:<5}  {made_by:<15}  {title}")
+}
+
 pub async fn search(cli: &Cli, arguments: Value) -> Result<()> {
-    let found = Value::from(
-        connect::endpoint(cli, Access::default())?
-            .call(Call::new("search_videos", arguments))
-            .await?
-            .fields,
-    );
-    rows(&found["warnings"])
-        .iter()
-        .for_each(|warning| eprintln!("warning: {}", plain(warning)));
-    let hits = rows(&found["hits"]);
+    let endpoint = connect::endpoint(cli, Access::default())?;
+    let answer = endpoint.call(Call::new("search_videos", arguments)).await?;
+    let found: SearchReply = answer.into_reply()?;
+    warn(&found.warnings);
     if cli.json {
-        return print(&found);
+        return print_json(&found);
     }
-    for hit in hits {
-        let time = Millis(hit["start_ms"].as_u64().unwrap_or_default()).clock();
-        let place = hit["link"]
-            .as_str()
-            .filter(|link| link.starts_with("https:"))
-            .map_or(plain(&hit["video_id"]), str::to_owned);
+    for hit in &found.hits {
+        let place = match hit.video_id.kind() {
+            SourceKind::Youtube => &hit.link,
+            SourceKind::File => hit.video_id.as_str(),
+        };
+        let time = hit.start_ms.clock();
         print(format!(
             "{} [{time}] ({}) {place}\n    {}",
-            plain(&hit["title"]),
-            plain(&hit["kind"]),
-            plain(&hit["text"])
+            hit.title, hit.kind, hit.text
         ))?;
     }
-    if hits.is_empty() {
+    if found.hits.is_empty() {
         eprintln!("Nothing matches.");
     }
     Ok(())
+}
+
+fn warn(warnings: &[String]) {
+    for warning in warnings {
+        eprintln!("warning: {warning}");
+    }
 }

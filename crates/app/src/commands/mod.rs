@@ -11,6 +11,7 @@ pub mod transcribe;
 use crate::cli::{Cli, Command};
 use crate::connect;
 use anyhow::Result;
+use serde_json::json;
 use std::io::Write;
 use video_mcp_core::Code;
 
@@ -45,7 +46,10 @@ pub async fn run(cli: Cli) -> Result<i32> {
             kinds,
             limit,
         } => {
-            library::search(&cli, serde_json::json!({"query": query.join(" "), "video_id": video_id, "kinds": kinds, "limit": limit})).await?;
+            let query = query.join(" ");
+            let arguments =
+                json!({"query": query, "video_id": video_id, "kinds": kinds, "limit": limit});
+            library::search(&cli, arguments).await?;
         }
         Command::InstallModel { name } => install_model::run(&cli.settings, name).await?,
         Command::Doctor => return doctor::run(&cli).await,
@@ -79,15 +83,6 @@ fn print(line: impl std::fmt::Display) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{line}")?)
 }
 
-/// A JSON value as a person reads it.
-fn plain(value: &serde_json::Value) -> String {
-    match value {
-        serde_json::Value::String(text) => text.clone(),
-        serde_json::Value::Null => "-".to_owned(),
-        other => other.to_string(),
-    }
-}
-
-fn rows(value: &serde_json::Value) -> &[serde_json::Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+fn print_json(reply: &impl serde::Serialize) -> Result<()> {
+    print(serde_json::to_string(reply)?)
 }

@@ -1,7 +1,6 @@
 //! `prepare`
 
 use super::jobs::{RangeFlags, Runner};
-use super::plain;
 use super::transcribe::unique_name;
 use crate::cli::Cli;
 use anyhow::{Context, Result, bail};
@@ -9,13 +8,19 @@ use serde_json::{Value, json};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use video_mcp_service::operations::{JobReply, JobResult};
+use video_mcp_service::{RETAINED_SOURCE, ScreenTextStatus};
+use video_mcp_store::shelf::is_shelf_file;
+
+const ASK_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct PrepareArgs {
     /// YouTube links or files
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<String>,
-    /// Copy each source's frames and files into a folder inside this one, once its screen text is read
+    /// Copy each source's frames and files into a folder inside this one, once its screen text is
+    /// read
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
     #[arg(long, value_parser = ["auto", "token_saver", "balanced", "content_first"])]
@@ -46,47 +51,50 @@ pub async fn run(cli: &Cli, args: &PrepareArgs) -> Result<i32> {
         .as_ref()
         .filter(|_| uses_whisper)
         .map(ToString::to_string);
+    let at_intervals = |seconds| json!({"mode": "interval", "capture_interval_seconds": seconds});
     let mut arguments = json!({
         "range": args.range.argument(),
         "optimization_profile": args.profile,
         "transcript": {"policy": args.transcript, "model": model},
-        "sampling": args.interval.map(|seconds| json!({"mode": "interval", "capture_interval_seconds": seconds})),
+        "sampling": args.interval.map(at_intervals),
     });
     for (name, value) in args.options.clone().unwrap_or_default() {
         arguments[name] = value;
     }
     let mut names = HashSet::new();
-    let deliver = async |source: &str, mut job: Value| {
+    let deliver = async |source: &str, mut reply: JobReply| {
+        while args.output.is_some() && awaits_screen_text(&reply) && !runner.is_interrupted() {
+            tokio::time::sleep(ASK_EVERY).await;
+            reply = runner.status(&reply.job.job_id, 0.0).await?;
+        }
+        let Some(JobResult::Prepared(prepared)) = &mut reply.result else {
+            bail!("The frames were deleted before they could be delivered. Run the command again.");
+        };
+        let mut until = format!(", kept until {}", prepared.expires_at);
         if let Some(output) = &args.output {
-            while job["screen_text"] == "pending" && !runner.is_interrupted() {
-                tokio::time::sleep(Duration::from_millis(200)).await;
-                job = runner
-                    .call("get_job_status", json!({"job_id": job["job_id"]}))
-                    .await?;
-            }
-            let copy = output.join(unique_name(source, &job, &mut names));
-            copy_folder(Path::new(&plain(&job["folder"])), &copy)
+            let copy = output.join(unique_name(source, &reply.job, &mut names));
+            copy_folder(Path::new(&prepared.folder), &copy)
                 .with_context(|| format!("cannot write {}", copy.display()))?;
-            job["folder"] = copy.display().to_string().into();
+            prepared.folder = copy.display().to_string();
+            until.clear();
         }
         if cli.json {
-            return Ok(format!("{job}\n"));
+            return Ok(serde_json::to_string(&reply)? + "\n");
         }
-        let until = if args.output.is_some() {
-            String::new()
-        } else {
-            format!(", kept until {}", plain(&job["expires_at"]))
-        };
         eprintln!(
             "{source}: {} frames, transcript: {}{until}",
-            job["frame_count"],
-            plain(&job["transcript_source"])
+            prepared.frame_count, prepared.transcript_source
         );
-        Ok(plain(&job["folder"]) + "\n")
+        Ok(format!("{}\n", prepared.folder))
     };
     runner
-        .each(&args.sources, ("prepare_video", arguments), deliver)
+        .each(&args.sources, "prepare_video", arguments, deliver)
         .await
+}
+
+fn awaits_screen_text(reply: &JobReply) -> bool {
+    matches!(&reply.result, Some(JobResult::Prepared(prepared))
+        if prepared.timeline.screen_text == ScreenTextStatus::Pending)
 }
 
 /// The copies get the user's usual permissions, and not the daemon's private ones.
@@ -94,13 +102,14 @@ fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
     std::fs::create_dir_all(to)?;
     for entry in from.read_dir()? {
         let entry = entry?;
-        match entry.file_name().to_str() {
-            // The daemon's own.
-            Some("label.json" | "source") => {}
-            _ if entry.file_type()?.is_dir() => {
-                copy_folder(&entry.path(), &to.join(entry.file_name()))?
-            }
-            _ => std::fs::write(to.join(entry.file_name()), std::fs::read(entry.path())?)?,
+        let name = entry.file_name();
+        if name.to_str().is_some_and(is_shelf_file) || name == RETAINED_SOURCE {
+            continue;
+        }
+        if entry.file_type()?.is_dir() {
+            copy_folder(&entry.path(), &to.join(name))?;
+        } else {
+            std::fs::write(to.join(name), std::fs::read(entry.path())?)?;
         }
     }
     Ok(())

@@ -48,7 +48,7 @@ pub async fn run(settings: &Settings, on_demand: bool) -> Result<()> {
             bound.with_context(|| format!("cannot listen on {} (VIDEO_MCP_BIND)", access.bind))?,
         ))
     };
-    let service = Service::start(service_settings, lock, recognizer).await?;
+    let service = Service::start(service_settings, lock, recognizer, None).await?;
     let socket = socket::Listener::bind(service.clone())?;
 
     let stopping = CancellationToken::new();

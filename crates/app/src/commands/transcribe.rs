@@ -1,13 +1,16 @@
 //! `transcribe`
 
 use super::jobs::{RangeFlags, Runner};
-use super::plain;
 use crate::cli::Cli;
-use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use anyhow::{Context, Result, bail};
+use serde_json::json;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use video_mcp_core::VideoId;
 use video_mcp_core::paging::MAX_PAGE_CHARS;
+use video_mcp_service::operations::{
+    JobReply, JobResult, JobSummary, ReadArgs, ReadReply, TranscriptPage,
+};
 
 #[derive(clap::Args)]
 pub struct TranscribeArgs {
@@ -56,66 +59,77 @@ pub async fn run(cli: &Cli, args: &TranscribeArgs) -> Result<i32> {
         "max_chars": MAX_PAGE_CHARS,
     });
     let mut names = HashSet::new();
-    let deliver = async |source: &str, job: Value| {
-        let text = whole_text(&runner, &job).await?;
+    let deliver = async |source: &str, JobReply { job, result }| {
+        let (Some(video_id), Some(JobResult::Transcribed(done))) = (&job.video_id, result) else {
+            bail!("The job ended without a transcript.");
+        };
+        let text = whole_text(&runner, video_id, done.transcript.clone()).await?;
         let mut file = None;
         if let Some(folder) = &args.output {
-            let path = folder.join(format!(
-                "{}.{}",
-                unique_name(source, &job, &mut names),
-                args.format
-            ));
+            let name = unique_name(source, &job, &mut names);
+            let path = folder.join(format!("{name}.{}", args.format));
             std::fs::write(&path, &text)
                 .with_context(|| format!("cannot write {}", path.display()))?;
             file = Some(path.display().to_string());
         }
-        let mut result = json!({"source": source, "output": file, "text": text});
-        for field in [
-            "status",
-            "video_id",
-            "title",
-            "transcript_id",
-            "model",
-            "language",
-            "cached",
-            "warnings",
-        ] {
-            result[field] = job[field].clone();
+        if !cli.json {
+            return Ok(file.map_or(text, |file| file + "\n"));
         }
-        Ok(if cli.json {
-            format!("{result}\n")
-        } else {
-            file.map_or(text, |file| file + "\n")
-        })
+        let line = json!({
+            "source": source,
+            "output": file,
+            "text": text,
+            "status": job.status,
+            "video_id": video_id,
+            "title": job.title,
+            "transcript_id": done.transcript.transcript_id,
+            "model": done.model,
+            "language": done.transcript.language,
+            "cached": done.cached,
+            "warnings": job.warnings,
+        });
+        Ok(format!("{line}\n"))
     };
     runner
-        .each(&args.sources, ("transcribe_video", arguments), deliver)
+        .each(&args.sources, "transcribe_video", arguments, deliver)
         .await
 }
 
-async fn whole_text(runner: &Runner, job: &Value) -> Result<String> {
-    let (mut text, mut page) = (plain(&job["text"]), job.clone());
-    while !page["next_offset"].is_null() {
-        let mut arguments = json!({"offset": page["next_offset"], "max_chars": MAX_PAGE_CHARS});
-        for field in ["video_id", "transcript_id", "format"] {
-            arguments[field] = job[field].clone();
-        }
-        page = runner.call("read_transcript", arguments).await?;
-        text += &plain(&page["text"]);
+async fn whole_text(runner: &Runner, id: &VideoId, first: TranscriptPage) -> Result<String> {
+    let mut text = first.page.text;
+    let mut next_offset = first.page.next_offset;
+    while next_offset.is_some() {
+        let arguments = ReadArgs {
+            transcript_id: Some(first.transcript_id.clone()),
+            format: Some(first.format),
+            offset: next_offset,
+            max_chars: Some(MAX_PAGE_CHARS),
+            ..ReadArgs::of(id)
+        };
+        let reply: ReadReply = runner.call("read_transcript", json!(arguments)).await?;
+        text += &reply.transcript.page.text;
+        next_offset = reply.transcript.page.next_offset;
     }
     Ok(text)
 }
 
 /// A file's own name, or else the video's id. Two sources never get the same one.
-pub fn unique_name(source: &str, job: &Value, taken: &mut HashSet<String>) -> String {
-    let id = plain(&job["video_id"]);
+pub fn unique_name(source: &str, job: &JobSummary, taken: &mut HashSet<String>) -> String {
+    let id = job
+        .video_id
+        .as_ref()
+        .map(VideoId::to_string)
+        .unwrap_or_default();
     let stem = Path::new(source)
         .file_stem()
         .filter(|_| Path::new(source).exists());
     let name = stem.map_or(id.clone(), |stem| stem.to_string_lossy().into_owned());
-    if taken.insert(name.to_lowercase()) {
-        name
-    } else {
-        format!("{name}.{id}")
-    }
+    // Copies of one file share their id, so that alone may not tell them apart.
+    let numbered = (2..).map(|number| format!("{name}.{id}.{number}"));
+    let mut names = [name.clone(), format!("{name}.{id}")]
+        .into_iter()
+        .chain(numbered);
+    names
+        .find(|name| taken.insert(name.to_lowercase()))
+        .expect("the numbers never end")
 }

@@ -23,7 +23,8 @@ pub struct Candidate {
     pub rank: Rank,
 }
 
-/// Scenes and events may fill the ceiling, and the rest only the target. Returns them in order of time.
+/// Scenes and events may fill the ceiling, and the rest only the target. Returns them in order of
+/// time.
 pub fn spend(candidates: &[Candidate], target: usize, ceiling: usize) -> Vec<Candidate> {
     let mut kept = Vec::new();
     for rank in [

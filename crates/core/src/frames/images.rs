@@ -34,7 +34,7 @@ pub struct EncodingArgs {
     lossless: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "format", rename_all = "snake_case")]
 pub enum Encoding {
     Jpeg {
@@ -151,7 +151,7 @@ pub struct SizingArgs {
     allow_upscale: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Size {
     pub width: u32,
     pub height: u32,
@@ -173,8 +173,7 @@ impl Size {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "mode", rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sizing {
     Original,
     Fit {
@@ -300,7 +299,7 @@ pub struct ContactSheetArgs {
     labels: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ContactSheets {
     pub columns: u32,
     pub frames_per_sheet: usize,

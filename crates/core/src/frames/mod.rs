@@ -10,7 +10,7 @@ pub mod watch;
 pub use budget::{Candidate, Rank, spend, thin};
 pub use images::{ContactSheets, Encoding, ImagesArgs, Size, Sizing};
 pub use packets::{Packet, Packets, Span};
-pub use plan::{Content, Duplicates, Limits, Plan, Profile, Sampling, SamplingArgs};
+pub use plan::{Content, Duplicates, Limits, Plan, PlanRequest, Profile, Sampling, SamplingArgs};
 pub use thumb::Thumb;
 
 use crate::{Millis, Result, fail};

@@ -1,5 +1,5 @@
-//! A stream's packets, which cost almost nothing to list. They tell when each frame is, what must be
-//! decoded to reach it, and where the picture may have changed.
+//! A stream's packets, which cost almost nothing to list. They tell when each frame is, what must
+//! be decoded to reach it, and where the picture may have changed.
 
 use super::{Micros, Size};
 use std::collections::HashMap;
@@ -136,8 +136,8 @@ impl Packets {
         }
     }
 
-    /// The start of each group of pictures, up to the last packet in it that is larger than its peers.
-    /// `None` if that is most of the video anyway, or if the sizes say nothing.
+    /// The start of each group of pictures, up to the last packet in it that is larger than its
+    /// peers. `None` if that is most of the video anyway, or if the sizes say nothing.
     ///
     /// `ahead` is for codecs that can send a change before the frame that shows it.
     pub fn worth_decoding(&self, size: Size, ahead: bool) -> Option<Vec<Span>> {
@@ -199,7 +199,8 @@ impl Packets {
                         .iter()
                         .map(|packet| (f64::from(packet.bytes) - usual).abs()),
                 );
-            // Padding to a constant bitrate makes large packets of one size, and a change hides in it.
+            // Padding to a constant bitrate makes large packets of one size, and a change hides in
+            // it.
             if usual > faint && deviation < 0.01 * usual && peers.len() * 8 > section.len() {
                 return None;
             }

@@ -1,7 +1,7 @@
 //! Turns profiles and a caller's options into one checked plan.
 
 use super::{ContactSheets, Encoding, ImagesArgs, Micros, Size, Sizing, needed, only, within};
-use crate::{Millis, Result, TimeRange, fail, video::Video};
+use crate::{Millis, Result, SourceKind, TimeRange, fail, video::Video};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,8 +45,8 @@ enum Mode {
 }
 
 /// Leave out for auto, which keeps what a person would screenshot. interval needs
-/// capture_interval_seconds; fps capture_fps; scene scene_threshold; hybrid base and scene_threshold;
-/// timestamps timestamps_seconds.
+/// capture_interval_seconds; fps capture_fps; scene scene_threshold; hybrid base and
+/// scene_threshold; timestamps timestamps_seconds.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SamplingArgs {
@@ -86,8 +86,7 @@ struct DuplicateArgs {
     similarity_threshold: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Duplicates {
     Keep,
     /// Pictures that differ in nothing a person would notice go.
@@ -95,8 +94,7 @@ pub enum Duplicates {
     DropFromSimilarity(f64),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "mode", rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Sampling {
     Auto {
         scene_threshold: Option<f64>,
@@ -111,7 +109,7 @@ pub enum Sampling {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     /// Never `Auto`.
     pub profile: Profile,
@@ -121,22 +119,34 @@ pub struct Plan {
     pub sampling: Sampling,
     pub duplicates: Duplicates,
     pub base_interval_seconds: f64,
-    soft_target: Option<usize>,
+    /// These three are the caller's own choices. Without them, the profile decides.
+    pub requested_target: Option<usize>,
+    pub requested_encoding: Option<Encoding>,
+    pub requested_sizing: Option<Sizing>,
     pub ceiling: usize,
-    encoding: Option<Encoding>,
-    sizing: Option<Sizing>,
     pub timestamp_overlay: bool,
     pub contact_sheets: Option<ContactSheets>,
 }
 
-impl Plan {
+/// What a caller asks of a plan.
+#[derive(Clone, Debug, Default)]
+pub struct PlanRequest {
+    pub profile: Profile,
+    pub content: Content,
+    pub sampling: Option<SamplingArgs>,
+    pub images: ImagesArgs,
+}
+
+impl PlanRequest {
     /// Finds the faults that need no video to show.
-    pub fn check(
-        profile: Profile,
-        (sampling, images): &(Option<SamplingArgs>, ImagesArgs),
-        limits: Limits,
-    ) -> Result<()> {
-        if profile == Profile::Custom
+    pub fn check(&self, limits: Limits) -> Result<()> {
+        let Self {
+            profile,
+            sampling,
+            images,
+            ..
+        } = self;
+        if *profile == Profile::Custom
             && (sampling.is_none() || images.encoding.is_none() || images.sizing.is_none())
         {
             fail!(
@@ -178,21 +188,28 @@ impl Plan {
             .transpose()
             .map(drop)
     }
+}
 
+impl Plan {
     pub fn new(
         video: &Video,
         range: TimeRange,
-        (profile, content): (Profile, Content),
-        (sampling, images): (Option<SamplingArgs>, ImagesArgs),
+        request: &PlanRequest,
         limits: Limits,
     ) -> Result<Self> {
-        Self::check(profile, &(sampling.clone(), images.clone()), limits)?;
+        request.check(limits)?;
+        let PlanRequest {
+            profile,
+            content,
+            sampling,
+            images,
+        } = request.clone();
         let range = range.within(video.duration.max(Millis(1)))?;
         let seconds = range.length().seconds();
-        let profile = match profile {
-            Profile::Auto if video.video_id.is_local() => Profile::TokenSaver,
-            Profile::Auto => Profile::ContentFirst,
-            chosen => chosen,
+        let profile = match (profile, video.video_id.kind()) {
+            (Profile::Auto, SourceKind::File) => Profile::TokenSaver,
+            (Profile::Auto, SourceKind::Youtube) => Profile::ContentFirst,
+            (chosen, _) => chosen,
         };
         let (base_interval_seconds, profile_ceiling) = match profile {
             Profile::TokenSaver => ((seconds / 90.0).max(3.0), 180),
@@ -225,7 +242,8 @@ impl Plan {
             let (count, limit) = ((seconds / interval).ceil(), limits.frames);
             fail!(
                 LimitExceeded,
-                "That sampling gives {count} frames, and the limit is {limit}. Sample less often, narrow the range, or set request_max_frames."
+                "That sampling gives {count} frames, and the limit is {limit}. Sample less often, \
+                 narrow the range, or set request_max_frames."
             );
         }
         Ok(Self {
@@ -235,13 +253,13 @@ impl Plan {
             duplicates: args.duplicates()?,
             sampling,
             base_interval_seconds,
-            soft_target,
+            requested_target: soft_target,
             ceiling: ceiling.min(limits.frames),
-            encoding: images
+            requested_encoding: images
                 .encoding
                 .map(|encoding| encoding.parse(limits))
                 .transpose()?,
-            sizing: images
+            requested_sizing: images
                 .sizing
                 .map(|sizing| sizing.parse(limits))
                 .transpose()?,
@@ -261,7 +279,9 @@ impl Plan {
             Profile::Balanced => 240,
             _ => (base_frames * if very_dynamic { 1.5 } else { 1.35 }).ceil() as usize,
         };
-        self.soft_target.unwrap_or(by_profile).min(self.ceiling)
+        self.requested_target
+            .unwrap_or(by_profile)
+            .min(self.ceiling)
     }
 
     /// For an estimate of the disk space.
@@ -278,7 +298,8 @@ impl Plan {
 
     /// Whether the pictures must be looked at before [`Self::look`] can be chosen.
     pub fn depends_on_content(&self) -> bool {
-        self.content == Content::Auto && (self.encoding.is_none() || self.sizing.is_none())
+        self.content == Content::Auto
+            && (self.requested_encoding.is_none() || self.requested_sizing.is_none())
     }
 
     pub fn look(&self, text_heavy: bool) -> (Encoding, Sizing) {
@@ -292,8 +313,9 @@ impl Plan {
             allow_upscale: false,
         };
         (
-            self.encoding.unwrap_or(Encoding::Jpeg { quality }),
-            self.sizing.unwrap_or(fit),
+            self.requested_encoding
+                .unwrap_or(Encoding::Jpeg { quality }),
+            self.requested_sizing.unwrap_or(fit),
         )
     }
 

@@ -1,4 +1,5 @@
-//! A small copy of a frame, compared cell by cell: a score for the whole picture misses a line of text.
+//! A small copy of a frame, compared cell by cell: a score for the whole picture misses a line of
+//! text.
 
 use super::watch::cells::{COLUMNS, Cells, ROWS};
 use super::{Duplicates, Size};
@@ -46,7 +47,8 @@ pub struct Thumb(Vec<u8>);
 pub(super) struct Edit {
     pub lost: u32,
     pub gained: u32,
-    /// The share of the changed cells' pixels that are different. Marks leave most alone, and a box does not.
+    /// The share of the changed cells' pixels that are different. Marks leave most alone, and a box
+    /// does not.
     pub painted: f32,
 }
 

@@ -21,6 +21,12 @@ pub enum Kind {
     Chapter,
 }
 
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl Kind {
     /// In the order of their numbers in the index.
     pub const ALL: [Self; 5] = [

@@ -83,12 +83,18 @@ pub enum Task {
     Translate,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     Whisper,
     ManualCaptions,
     AutoCaptions,
+}
+
+impl std::fmt::Display for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl From<Kind> for Origin {
@@ -100,8 +106,7 @@ impl From<Kind> for Origin {
     }
 }
 
-/// Stored as `meta.json`, so a new field needs a default.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Meta {
     pub transcript_id: TranscriptId,
     pub video_id: VideoId,
@@ -121,9 +126,11 @@ pub struct Meta {
 impl Meta {
     /// Orders a video's transcripts so that the greatest is its default.
     pub fn precedence(&self) -> (bool, i64) {
-        (
-            self.range.is_none() && !self.partial && !self.translated,
-            self.created_at_ms,
-        )
+        (self.is_whole_original(), self.created_at_ms)
+    }
+
+    /// Whether it covers the whole video, in the language that is spoken.
+    pub fn is_whole_original(&self) -> bool {
+        self.range.is_none() && !self.partial && !self.translated
     }
 }

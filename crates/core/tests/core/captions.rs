@@ -14,7 +14,8 @@ fn lines(text: &str) -> Vec<String> {
         .collect()
 }
 
-/// As YouTube scrolls them: each line is shown new, moved up in a flash, and shown again above the next.
+/// As YouTube scrolls them: each line is shown new, moved up in a flash, and shown again above the
+/// next.
 fn rolling(spoken: &[String], separator: char) -> String {
     let mut file = String::from(if separator == '.' {
         "WEBVTT\nKind: captions\n\n"

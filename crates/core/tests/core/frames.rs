@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use video_mcp_core::frames::{
-    Candidate, Content, Encoding, Limits, Micros, Packet, Packets, Plan, Profile, Rank, Size, Span,
-    spend,
+    Candidate, Encoding, Limits, Micros, Packet, Packets, Plan, PlanRequest, Profile, Rank, Size,
+    Span, spend,
 };
 use video_mcp_core::video::{Details, Video};
 use video_mcp_core::{Millis, TimeRange};
@@ -23,14 +23,11 @@ pub fn plan(id: &str, seconds: u64, profile: Profile) -> Plan {
         pixels_a_side: 8192,
         webp: false,
     };
-    Plan::new(
-        &video,
-        TimeRange::ALL,
-        (profile, Content::Auto),
-        Default::default(),
-        limits,
-    )
-    .unwrap()
+    let request = PlanRequest {
+        profile,
+        ..PlanRequest::default()
+    };
+    Plan::new(&video, TimeRange::ALL, &request, limits).unwrap()
 }
 
 /// A minute at 10 frames a second, with a key frame every 5 s.

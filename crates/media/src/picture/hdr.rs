@@ -1,4 +1,5 @@
-//! Shows HDR on an ordinary screen. Done here because many builds of ffmpeg lack the filters for it.
+//! Shows HDR on an ordinary screen. Done here because many builds of ffmpeg lack the filters for
+//! it.
 
 #[derive(Clone, Copy, Debug)]
 pub enum HdrCurve {

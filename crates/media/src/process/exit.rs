@@ -5,7 +5,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use video_mcp_core::{Result, error, fail, text};
 
-/// An ffmpeg that catches SIGTERM or SIGINT ends its output as if all were well, and exits with this.
+/// An ffmpeg that catches SIGTERM or SIGINT ends its output as if all were well, and exits with
+/// this.
 const FFMPEG_SIGNALLED: i32 = 255;
 /// ffmpeg 6.1 and later also exit with 255 when a demuxer returns -1, which they print as this.
 const FFMPEG_MINUS_ONE: &str = "Operation not permitted";
@@ -79,7 +80,8 @@ impl Exit {
     }
 }
 
-/// A line of a child's log, fit for a message. An address can be signed, or hold a proxy's password.
+/// A line of a child's log, fit for a message. An address can be signed, or hold a proxy's
+/// password.
 pub(crate) fn without_addresses(line: &str) -> String {
     // urllib3 quotes an address without its scheme and host, so a query counts too.
     let is_address = |word: &str| {

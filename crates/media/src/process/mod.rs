@@ -131,7 +131,8 @@ impl Tool {
             self.program.reads_media(),
             &self.grants,
         )?;
-        // This waits until the child has had a turn on a core, which on a busy machine would hold up other calls.
+        // This waits until the child has had a turn on a core, which on a busy machine would hold
+        // up other calls.
         let process = tokio::task::block_in_place(|| command.spawn());
         let mut process =
             process.map_err(|cause| self.program.cannot_run(&cause).caused_by(cause))?;

@@ -33,7 +33,8 @@ impl Program {
                 "To read text on screen, install it, for example with `apt install tesseract-ocr`."
             }
             Self::YtDlp(_) => {
-                "Install it with `pip install -U 'yt-dlp[default,curl-cffi,deno]'`, or set VIDEO_MCP_YTDLP to its path."
+                "Install it with `pip install -U 'yt-dlp[default,curl-cffi,deno]'`, or set \
+                 VIDEO_MCP_YTDLP to its path."
             }
         }
     }

@@ -61,7 +61,8 @@ impl Fetcher {
             Some(fetched) => Ok(fetched),
             None => fail!(
                 DownloadFailed,
-                "YouTube refused the download (403). The operator should upgrade yt-dlp, or supply cookies."
+                "YouTube refused the download (403). The operator should upgrade yt-dlp, or \
+                 supply cookies."
             ),
         }
     }

@@ -57,7 +57,8 @@ impl RemoteStream {
                 if size > max_bytes {
                     fail!(
                         LimitExceeded,
-                        "The stream has {size} bytes, and the limit is {max_bytes} (VIDEO_MCP_MAX_SOURCE_GIB)."
+                        "The stream has {size} bytes, and the limit is {max_bytes} \
+                         (VIDEO_MCP_MAX_SOURCE_GIB)."
                     );
                 }
                 let blocks = Blocks::create(cache, size)?;

@@ -82,7 +82,8 @@ async fn first_byte(
 async fn send(writer: &mut WriteHalf<'_>, shared: &Arc<Shared>, start: u64) -> Result<()> {
     let mut offset = start;
     while offset < shared.blocks.size {
-        // Requests grow with what has been read, so a seek wastes little and a long read asks seldom.
+        // Requests grow with what has been read, so a seek wastes little and a long read asks
+        // seldom.
         let most = ((offset - start) / 6).clamp(SMALLEST_FETCH, LARGEST_FETCH);
         if let Some(gap) = shared.blocks.gap(offset, most) {
             shared.verify()?;

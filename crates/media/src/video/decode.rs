@@ -12,7 +12,8 @@ use video_mcp_core::{Error, Result};
 pub const SLACK: f64 = 0.0004;
 /// An argument holds 128 KiB, which bounds the spans or frames that one pass can name.
 pub const MOST_A_PASS: usize = 1000;
-/// In Matroska with B-frames, ffmpeg seeks up to this much too early, which can cost a whole group of pictures.
+/// In Matroska with B-frames, ffmpeg seeks up to this much too early, which can cost a whole group
+/// of pictures.
 const SEEK_SETBACK: f64 = 0.135;
 /// Keeps every timestamp in the pipe between two ffmpegs above zero.
 const PIPE_OFFSET: f64 = 1000.0;
@@ -94,7 +95,8 @@ impl Stream {
                 .open_in(&mut reader)
                 .args(map)
                 .args(["-bsf:v", &format!("noise=amount=0:drop='{unwanted}'")]);
-            // Left to choose a time base, the muxer would change it behind the packet filter's back.
+            // Left to choose a time base, the muxer would change it behind the packet filter's
+            // back.
             reader
                 .args(["-output_ts_offset", &PIPE_OFFSET.to_string()])
                 .flags("-time_base 1/1000000 -c copy -write_index 0 -f nut pipe:1");
@@ -165,8 +167,8 @@ impl Frames {
     }
 }
 
-/// An expression that is `below` until the first threshold, and each piece's own from its threshold on.
-/// It is a balanced tree, since ffmpeg evaluates it for every packet.
+/// An expression that is `below` until the first threshold, and each piece's own from its threshold
+/// on. It is a balanced tree, since ffmpeg evaluates it for every packet.
 pub fn piecewise(variable: &str, below: &str, pieces: &[(f64, String)]) -> String {
     let Some((threshold, own)) = pieces.get(pieces.len() / 2) else {
         return below.to_owned();

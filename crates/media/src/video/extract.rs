@@ -141,7 +141,8 @@ impl Stream {
         .flatten()
     }
 
-    /// First decodes only what the packets say is needed. From the first frame that this misses, all.
+    /// First decodes only what the packets say is needed. From the first frame that this misses,
+    /// all.
     async fn extract_group(
         &self,
         listing: &Listing,

@@ -66,7 +66,8 @@ pub fn check_size(Size { width, height }: Size, max_side: u32) -> Result<()> {
     if width.max(height) > max_side {
         fail!(
             LimitExceeded,
-            "The picture is {width}×{height}, and the limit is {max_side} pixels a side (VIDEO_MCP_MAX_PIXELS)."
+            "The picture is {width}×{height}, and the limit is {max_side} pixels a side \
+             (VIDEO_MCP_MAX_PIXELS)."
         );
     }
     Ok(())

@@ -28,7 +28,8 @@ pub(super) fn thumb_shape() -> String {
 }
 
 impl Stream {
-    /// What a person would screenshot. Where packet sizes show that nothing happens, nothing is decoded.
+    /// What a person would screenshot. Where packet sizes show that nothing happens, nothing is
+    /// decoded.
     pub async fn watch(
         &self,
         listing: &Listing,
@@ -186,7 +187,8 @@ impl Stream {
     }
 }
 
-/// Keeps the spans that reach from `first` to `end`, and lengthens the outer two to show those frames.
+/// Keeps the spans that reach from `first` to `end`, and lengthens the outer two to show those
+/// frames.
 fn fit_to_range(spans: &[Span], packets: &Packets, first: Micros, end: Micros) -> Vec<Span> {
     let mut spans = spans.to_vec();
     spans.retain(|span| span.first <= end);

@@ -122,7 +122,8 @@ impl Extraction {
         let report: Report = serde_json::from_slice(json).map_err(|cause| {
             error!(
                 DownloadFailed,
-                "yt-dlp's report could not be read (column {}): the operator should upgrade yt-dlp.",
+                "yt-dlp's report could not be read (column {}): the operator should upgrade \
+                 yt-dlp.",
                 cause.column()
             )
         })?;

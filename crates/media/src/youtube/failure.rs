@@ -133,7 +133,8 @@ pub fn explain(stderr: &str) -> Error {
         let reason = reason(line.unwrap_or_default());
         return error!(
             DownloadFailed,
-            "YouTube could not be reached ({reason}): try again, and if it keeps failing the operator should check the network."
+            "YouTube could not be reached ({reason}): try again, and if it keeps failing the \
+             operator should check the network."
         )
         .transient();
     }
@@ -141,14 +142,16 @@ pub fn explain(stderr: &str) -> Error {
         Some(code) => refusal(code),
         None if mentions(&log.whole, &OUTDATED) => error!(
             DownloadFailed,
-            "yt-dlp could not solve YouTube's challenge: the operator should run `pip install -U 'yt-dlp[default,curl-cffi,deno]'`."
+            "yt-dlp could not solve YouTube's challenge: the operator should run `pip install -U \
+             'yt-dlp[default,curl-cffi,deno]'`."
         ),
         None => {
             let line = errors(stderr).lines().next().or(stderr.lines().next_back());
             let reason = reason(line.unwrap_or("no reason given"));
             error!(
                 DownloadFailed,
-                "yt-dlp failed ({reason}): try again, and if it keeps failing the operator should check the network and upgrade yt-dlp."
+                "yt-dlp failed ({reason}): try again, and if it keeps failing the operator should \
+                 check the network and upgrade yt-dlp."
             )
         }
     }
@@ -171,7 +174,8 @@ fn refusal(code: Code) -> Error {
         ),
         Code::MembersOnly => error!(
             MembersOnly,
-            "This video is for the channel's members: if an account is one, the operator can {COOKIES}."
+            "This video is for the channel's members: if an account is one, the operator can \
+             {COOKIES}."
         ),
         Code::GeoBlocked => error!(
             GeoBlocked,
@@ -180,7 +184,8 @@ fn refusal(code: Code) -> Error {
         Code::LiveStream => not_started(),
         _ => error!(
             VideoUnavailable,
-            "YouTube says that this is unavailable: it was removed or never existed, so check the link."
+            "YouTube says that this is unavailable: it was removed or never existed, so check the \
+             link."
         ),
     }
 }

@@ -93,7 +93,8 @@ impl Youtube {
         outcome.await
     }
 
-    /// In a task of its own, so that a caller who stops waiting can ask again and find it further on.
+    /// In a task of its own, so that a caller who stops waiting can ask again and find it further
+    /// on.
     fn start_extraction(self: Arc<Self>, id: VideoId) -> Kept {
         let task = tokio::spawn(async move {
             let extracted = self.ytdlp.extract(&id).await;
@@ -126,7 +127,7 @@ impl Youtube {
             }
         }
         if remote::is_whole(cache) {
-            return LocalFile::named(id.clone(), cache).map(Input::File);
+            return LocalFile::own(cache).map(Input::File);
         }
         let (youtube, id) = (self.clone(), id.clone());
         let locate: Locate = Box::new(move |refused| {

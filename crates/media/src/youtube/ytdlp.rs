@@ -3,7 +3,6 @@
 use super::extraction::{Extraction, Format};
 use super::failure;
 use crate::process::{Exit, Program, Tool};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -41,13 +40,13 @@ pub struct Settings {
     pub scratch: PathBuf,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Playlist {
     pub title: String,
     pub videos: Vec<Entry>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Entry {
     pub id: VideoId,
     pub title: String,

@@ -88,7 +88,8 @@ impl Guard {
             None if !self.always_authenticate => {
                 fail!(
                     Unauthorized,
-                    "This request came through a proxy, so it needs a token, and the operator has set none (VIDEO_MCP_TOKEN)."
+                    "This request came through a proxy, so it needs a token, and the operator has \
+                     set none (VIDEO_MCP_TOKEN)."
                 )
             }
             _ => fail!(

@@ -110,7 +110,8 @@ impl Names {
     fn check_origin(&self, claimed: &str, host: &Name, path: &str) -> Result<()> {
         let is_allowed = |origin: &Name| {
             let is_own = origin.host == host.host && origin.port == host.port;
-            // A page on another local port may speak MCP, which takes a preflight. It may not post our forms.
+            // A page on another local port may speak MCP, which takes a preflight. It may not post
+            // our forms.
             let speaks_mcp = path == "/mcp" && is_listed(&self.hosts, origin);
             is_own || speaks_mcp || is_listed(&self.origins, origin)
         };

@@ -24,7 +24,8 @@ fn with_tokens() -> Guard {
     Guard::new(Settings { tokens, ..local() }).unwrap()
 }
 
-/// `request` is a method and a path, then a header on each line. The host is localhost unless given.
+/// `request` is a method and a path, then a header on each line. The host is localhost unless
+/// given.
 async fn ask(guard: &Guard, request: &str) -> Verdict {
     let mut lines = request.lines();
     let (method, path) = lines.next().unwrap().split_once(' ').unwrap();

@@ -11,8 +11,8 @@ use futures::TryStreamExt;
 use serde::Deserialize;
 use std::sync::Arc;
 use video_mcp_core::{Error, Result, error};
-use video_mcp_service::tools::upload::Upload;
-use video_mcp_service::{Caller, Service};
+use video_mcp_service::operations::{UploadReply, keep_upload};
+use video_mcp_service::{Caller, Service, Upload};
 
 #[derive(Deserialize)]
 pub struct Naming {
@@ -34,7 +34,7 @@ pub async fn upload(
     State(service): State<Arc<Service>>,
     Query(Naming { name }): Query<Naming>,
     request: Request,
-) -> Result<Json<Answer>, HttpError> {
+) -> Result<Json<UploadReply>, HttpError> {
     let length = content_length(request.headers());
     let is_form = request
         .headers()
@@ -58,13 +58,11 @@ pub async fn upload(
             .into_body()
             .into_data_stream()
             .map_err(|_| error!(InvalidArgument, "The upload was cut off. Send it again."));
-        (service.receive(length, chunks).await?, None)
+        (service.sources.receive(length, chunks).await?, None)
     };
+    let name = name.or(own_name);
     Ok(Json(
-        service
-            .keep_upload(upload, name.or(own_name).as_deref())
-            .await?
-            .into(),
+        keep_upload(&service.sources, upload, name.as_deref()).await?,
     ))
 }
 
@@ -84,7 +82,10 @@ pub async fn form(request: Request) -> Result<Multipart> {
 }
 
 pub async fn receive(service: &Service, length: Option<u64>, field: Field<'_>) -> Result<Upload> {
-    service.receive(length, field.map_err(broken_form)).await
+    service
+        .sources
+        .receive(length, field.map_err(broken_form))
+        .await
 }
 
 pub fn broken_form(cause: MultipartError) -> Error {

@@ -5,6 +5,7 @@ mod error;
 mod guarded;
 mod html;
 mod login;
+mod monitoring;
 mod openai;
 mod page;
 mod serve;
@@ -12,16 +13,16 @@ mod video_page;
 
 pub(crate) use error::HttpError;
 pub use serve::serve;
+pub(crate) use video_page::link_to;
 
 use crate::guard::Guard;
 use crate::{InProcess, mcp};
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::DefaultBodyLimit;
 use axum::http::{header, request::Parts};
 use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use serde_json::json;
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use video_mcp_service::Service;
@@ -48,16 +49,6 @@ pub fn router(
         Arc::new(LocalSessionManager::default()),
         config,
     );
-    let metrics = async |State(service): State<Arc<Service>>| {
-        let format = [(
-            header::CONTENT_TYPE,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
-        )];
-        service
-            .metrics()
-            .map(|text| (format, text))
-            .map_err(HttpError)
-    };
     // The service holds these to its own limit while it streams them.
     let uploads = Router::new()
         .route("/v1/videos", post(api::upload))
@@ -66,8 +57,8 @@ pub fn router(
         .layer(DefaultBodyLimit::disable());
     Router::new()
         .route_service("/mcp", mcp)
-        .route("/healthz", get(async || Json(json!({"status": "ok"}))))
-        .route("/metrics", get(metrics))
+        .route("/healthz", get(monitoring::health))
+        .route("/metrics", get(monitoring::metrics))
         .route(
             "/v1/call",
             post(api::call).layer(DefaultBodyLimit::max(max_request_bytes)),

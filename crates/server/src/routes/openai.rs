@@ -8,10 +8,10 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use std::sync::Arc;
-use video_mcp_core::transcript::{Format, Segment, Task, Transcript, render};
-use video_mcp_core::{Millis, Result, fail, language, text};
-use video_mcp_service::Service;
-use video_mcp_service::tools::upload::{Dictation, Upload};
+use video_mcp_core::transcript::{Format, Segment, Task, render};
+use video_mcp_core::{Result, fail, language, text};
+use video_mcp_service::operations::{OnceArgs, OnceReply, transcribe_once};
+use video_mcp_service::{Service, Upload};
 
 /// Means the configured model.
 const DEFAULT_MODEL: &str = "whisper-1";
@@ -23,7 +23,7 @@ pub async fn models(State(service): State<Arc<Service>>) -> Json<Value> {
         |id: String| json!({"id": id, "object": "model", "created": 0, "owned_by": "video-mcp"});
     let names = [DEFAULT_MODEL.to_owned()]
         .into_iter()
-        .chain(service.model_names());
+        .chain(service.speech.model_names());
     Json(json!({"object": "list", "data": names.map(model).collect::<Vec<_>>()}))
 }
 
@@ -33,7 +33,7 @@ pub async fn transcriptions(
 ) -> Result<Response, HttpError> {
     Ok(answer(&service, request, Task::Transcribe)
         .await
-        .inspect_err(|cause| service.count_error(cause.code))?)
+        .inspect_err(|cause| service.metrics.count_error(cause.code))?)
 }
 
 pub async fn translations(
@@ -42,55 +42,56 @@ pub async fn translations(
 ) -> Result<Response, HttpError> {
     Ok(answer(&service, request, Task::Translate)
         .await
-        .inspect_err(|cause| service.count_error(cause.code))?)
+        .inspect_err(|cause| service.metrics.count_error(cause.code))?)
 }
 
+/// The fields of the request's form.
 #[derive(Default)]
 struct Order {
     file: Option<Upload>,
-    dictation: Dictation,
+    args: OnceArgs,
     format: Option<String>,
-    segments: bool,
+    asked_for_segments: bool,
 }
 
-async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<Response> {
-    let Order {
-        file,
-        dictation,
-        format,
-        segments,
-    } = read(service, request).await?;
-    let (format, words) = (
-        format.as_deref().unwrap_or("json"),
-        dictation.word_timestamps,
-    );
+/// The timings that `verbose_json` lists.
+struct Granularities {
+    segments: bool,
+    words: bool,
+}
+
+async fn answer(service: &Service, request: Request, task: Task) -> Result<Response> {
+    let Service {
+        jobs,
+        sources,
+        speech,
+        ..
+    } = service;
+    let order = read(service, request).await?;
+    let format = order.format.as_deref().unwrap_or("json");
+    let words = order.args.word_timestamps;
     if words && format != "verbose_json" {
         fail!(
             InvalidArgument,
             "timestamp_granularities needs response_format verbose_json."
         );
     }
-    let (transcript, duration) = service
-        .dictate(file.ok_or_else(no_file)?, Dictation { task, ..dictation })
-        .await?;
+    let file = order.file.ok_or_else(no_file)?;
+    let heard =
+        transcribe_once(jobs, sources, speech, file, OnceArgs { task, ..order.args }).await?;
     let mut whole = String::new();
-    transcript
-        .segments
-        .iter()
-        .for_each(|segment| text::append(&mut whole, &segment.text));
-    let mut reply =
-        json!({"text": whole, "usage": {"type": "duration", "seconds": duration.0.div_ceil(1000)}});
+    for segment in &heard.transcript.segments {
+        text::append(&mut whole, &segment.text);
+    }
+    let usage = json!({"type": "duration", "seconds": heard.duration.0.div_ceil(1000)});
+    let mut reply = json!({"text": whole, "usage": usage});
     Ok(match format {
         "text" => (whole + "\n").into_response(),
-        "srt" => render(&transcript, Format::Srt).into_response(),
-        "vtt" => render(&transcript, Format::Vtt).into_response(),
+        "srt" => render(&heard.transcript, Format::Srt).into_response(),
+        "vtt" => render(&heard.transcript, Format::Vtt).into_response(),
         "verbose_json" => {
-            add_details(
-                &mut reply,
-                &transcript,
-                (task, duration),
-                (segments || !words, words),
-            );
+            let segments = order.asked_for_segments || !words;
+            add_details(&mut reply, &heard, task, Granularities { segments, words });
             Json(reply).into_response()
         }
         _ => Json(reply).into_response(),
@@ -99,7 +100,8 @@ async fn answer(service: &Arc<Service>, request: Request, task: Task) -> Result<
 
 async fn read(service: &Service, request: Request) -> Result<Order> {
     let length = content_length(request.headers());
-    let (mut form, mut order) = (form(request).await?, Order::default());
+    let mut form = form(request).await?;
+    let mut order = Order::default();
     while let Some(field) = form.next_field().await.map_err(broken_form)? {
         let name = field
             .name()
@@ -113,9 +115,9 @@ async fn read(service: &Service, request: Request) -> Result<Order> {
         let value = short_text(field).await?;
         match (name.as_str(), value.as_str()) {
             ("model", DEFAULT_MODEL) => {}
-            ("model", _) => order.dictation.model = Some(value),
-            ("language", _) => order.dictation.language = Some(value),
-            ("prompt", _) => order.dictation.prompt = Some(value),
+            ("model", _) => order.args.model = Some(value),
+            ("language", _) => order.args.language = Some(value),
+            ("prompt", _) => order.args.prompt = Some(value),
             ("response_format", format) if FORMATS.contains(&format) => order.format = Some(value),
             ("response_format", _) => {
                 fail!(
@@ -124,8 +126,8 @@ async fn read(service: &Service, request: Request) -> Result<Order> {
                     FORMATS.join(", ")
                 )
             }
-            ("timestamp_granularities", "word") => order.dictation.word_timestamps = true,
-            ("timestamp_granularities", "segment") => order.segments = true,
+            ("timestamp_granularities", "word") => order.args.word_timestamps = true,
+            ("timestamp_granularities", "segment") => order.asked_for_segments = true,
             ("timestamp_granularities", _) => {
                 fail!(
                     InvalidArgument,
@@ -153,44 +155,36 @@ async fn short_text(mut field: Field<'_>) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-fn add_details(
-    reply: &mut Value,
-    transcript: &Transcript,
-    (task, duration): (Task, Millis),
-    (segments, words): (bool, bool),
-) {
-    let spoken = transcript
+fn add_details(reply: &mut Value, heard: &OnceReply, task: Task, wanted: Granularities) {
+    let segments = &heard.transcript.segments;
+    let spoken = heard
+        .transcript
         .language
         .as_deref()
         .filter(|_| task == Task::Transcribe);
-    (reply["task"], reply["language"], reply["duration"]) = (
-        json!(task),
-        language::name(spoken.unwrap_or("en")).into(),
-        duration.seconds().into(),
-    );
-    let segment = |(id, segment): (usize, &Segment)| {
-        let mut fields = json!(segment.decoding.clone().unwrap_or_default());
-        (fields["id"], fields["text"]) = (id.into(), format!(" {}", segment.text).into());
-        (fields["start"], fields["end"]) =
-            (segment.start.seconds().into(), segment.end.seconds().into());
-        // `seek` counts hundredths of a second.
-        (fields["seek"], fields["temperature"]) = ((segment.start.0 / 10).into(), 0.0.into());
-        fields
-    };
-    if segments {
-        reply["segments"] = transcript
-            .segments
-            .iter()
-            .enumerate()
-            .map(segment)
+    reply["task"] = json!(task);
+    reply["language"] = language::name(spoken.unwrap_or("en")).into();
+    reply["duration"] = heard.duration.seconds().into();
+    if wanted.segments {
+        let numbered = segments.iter().enumerate();
+        reply["segments"] = numbered
+            .map(|(id, segment)| segment_details(id, segment))
             .collect();
     }
-    if words {
-        reply["words"] = transcript
-            .segments
-            .iter()
-            .flat_map(|segment| &segment.words)
-            .map(|word| json!(word))
-            .collect();
+    if wanted.words {
+        let words = segments.iter().flat_map(|segment| &segment.words);
+        reply["words"] = words.map(|word| json!(word)).collect();
     }
+}
+
+fn segment_details(id: usize, segment: &Segment) -> Value {
+    let mut fields = json!(segment.decoding.clone().unwrap_or_default());
+    fields["id"] = id.into();
+    fields["text"] = format!(" {}", segment.text).into();
+    fields["start"] = segment.start.seconds().into();
+    fields["end"] = segment.end.seconds().into();
+    // `seek` counts hundredths of a second.
+    fields["seek"] = (segment.start.0 / 10).into();
+    fields["temperature"] = 0.0.into();
+    fields
 }

@@ -1,6 +1,7 @@
 //! The page at `/`: the queue, a way to add a video, and the library with its search.
 
 use super::html::{PageError, render};
+use super::link_to;
 use crate::{Call, tools};
 use askama::Template;
 use axum::Form;
@@ -8,67 +9,31 @@ use axum::extract::{Path, Query, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::sync::Arc;
-use video_mcp_core::{Error, Millis, Result, youtube_url};
-use video_mcp_service::{Caller, Service};
+use video_mcp_core::{JobId, Millis, Result, youtube_url};
+use video_mcp_service::operations::{
+    DeleteJobArgs, Hit, JobSummary, ListArgs, ListReply, SearchArgs, delete_job, list_transcripts,
+    queue, search_videos,
+};
+use video_mcp_service::{Caller, JobStatus, Service};
+
+const HITS_SHOWN: usize = 30;
 
 #[derive(Template)]
 #[template(path = "home.html")]
 struct Home {
     device: String,
-    jobs: Vec<Job>,
+    jobs: Vec<JobSummary>,
     query: String,
     hits: Vec<Hit>,
-    library: Library,
+    library: ListReply,
 }
 
 #[derive(Template)]
 #[template(path = "jobs.html")]
-struct Jobs {
-    jobs: Vec<Job>,
-}
-
-#[derive(Deserialize)]
-struct Job {
-    job_id: String,
-    status: String,
-    stage: String,
-    progress: f32,
-    eta_sec: Option<u64>,
-    error: Option<Error>,
-    video_id: Option<String>,
-    title: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Hit {
-    video_id: String,
-    title: String,
-    start_ms: Millis,
-    kind: String,
-    text: String,
-}
-
-#[derive(Deserialize)]
-struct Library {
-    transcripts: Vec<Listed>,
-    total: usize,
-    offset: usize,
-    next_offset: Option<usize>,
-}
-
-#[derive(Deserialize)]
-struct Listed {
-    video_id: String,
-    transcript_id: String,
-    title: String,
-    duration_sec: f64,
-    source: String,
-    model: Option<String>,
-    language: Option<String>,
-    created_at: String,
+struct Queue {
+    jobs: Vec<JobSummary>,
 }
 
 #[derive(Default, Deserialize)]
@@ -84,77 +49,58 @@ pub struct Addition {
     video_id: Option<String>,
 }
 
-/// The page asks through the same tools as everyone else.
-async fn call(service: &Arc<Service>, tool: &str, arguments: Value) -> Result<Value> {
-    Ok(tools::dispatch(
-        service,
-        Call {
-            impatient: true,
-            ..Call::new(tool, arguments)
-        },
-        Caller::default(),
-    )
-    .await?
-    .fields
-    .into())
-}
-
-fn typed<T: DeserializeOwned>(value: Value) -> Result<T> {
-    Ok(serde_json::from_value(value)?)
-}
-
-async fn queue(service: &Arc<Service>) -> Result<Vec<Job>> {
-    service
-        .job_summaries()
-        .await?
-        .into_iter()
-        .map(|job| typed(job.fields.into()))
-        .collect()
-}
-
 pub async fn home(
     State(service): State<Arc<Service>>,
     Query(Browsing { q, offset }): Query<Browsing>,
 ) -> Result<Response, PageError> {
+    let Service {
+        jobs,
+        preparations,
+        search,
+        ..
+    } = &*service;
     let query = q.trim().to_owned();
-    let hits = match query.is_empty() {
-        true => Vec::new(),
-        false => typed(
-            call(
-                &service,
-                "search_videos",
-                json!({"query": query, "limit": 30}),
-            )
-            .await?["hits"]
-                .take(),
-        )?,
-    };
-    let device = service.device();
-    let hardware = if device.gpus.is_empty() {
-        device.device.to_uppercase()
-    } else {
-        device
-            .gpus
-            .iter()
-            .map(|gpu| &*gpu.name)
-            .collect::<Vec<_>>()
-            .join(", ")
+    let mut hits = Vec::new();
+    if !query.is_empty() {
+        let args = SearchArgs {
+            query: query.clone(),
+            limit: Some(HITS_SHOWN),
+            ..SearchArgs::default()
+        };
+        hits = search_videos(jobs, preparations, search, link_to, args)
+            .await?
+            .hits;
+    }
+    let listed = ListArgs {
+        offset: Some(offset),
+        ..ListArgs::default()
     };
     Ok(render(&Home {
-        device: format!(
-            "Whisper {} on {hardware}, {}",
-            service.settings.model, device.compute
-        ),
-        jobs: queue(&service).await?,
-        library: typed(call(&service, "list_transcripts", json!({"offset": offset})).await?)?,
+        device: describe_device(&service),
+        jobs: queue(jobs).await?,
+        library: list_transcripts(search, listed).await?,
         query,
         hits,
     }))
 }
 
+fn describe_device(service: &Service) -> String {
+    let device = service.speech.device();
+    let gpus: Vec<&str> = device.gpus.iter().map(|gpu| gpu.name.as_str()).collect();
+    let hardware = if gpus.is_empty() {
+        device.device.to_uppercase()
+    } else {
+        gpus.join(", ")
+    };
+    format!(
+        "Whisper {} on {hardware}, {}",
+        service.settings.model, device.compute
+    )
+}
+
 pub async fn jobs(State(service): State<Arc<Service>>) -> Result<Response, PageError> {
-    Ok(render(&Jobs {
-        jobs: queue(&service).await?,
+    Ok(render(&Queue {
+        jobs: queue(&service.jobs).await?,
     }))
 }
 
@@ -162,34 +108,37 @@ pub async fn add(
     State(service): State<Arc<Service>>,
     Form(Addition { url, video_id }): Form<Addition>,
 ) -> Result<Redirect, PageError> {
-    match url
-        .as_deref()
-        .filter(|url| youtube_url::video_id(url).is_err() && youtube_url::playlist_url(url).is_ok())
-    {
-        Some(playlist) => call(&service, "add_playlist", json!({"url": playlist})).await?,
-        None => {
-            call(
-                &service,
-                "prepare_video",
-                json!({"url": url, "video_id": video_id}),
-            )
-            .await?
-        }
+    let is_playlist =
+        |url: &str| youtube_url::video_id(url).is_err() && youtube_url::playlist_url(url).is_ok();
+    let call = match url.as_deref().is_some_and(is_playlist) {
+        true => Call::new("add_playlist", json!({"url": url})),
+        false => Call::new("prepare_video", json!({"url": url, "video_id": video_id})),
     };
+    tools::dispatch(
+        &service,
+        Call {
+            interactive: true,
+            ..call
+        },
+        Caller::default(),
+    )
+    .await?;
     Ok(Redirect::to("/"))
 }
 
 pub async fn cancel(
     State(service): State<Arc<Service>>,
-    Path(job_id): Path<String>,
+    Path(job_id): Path<JobId>,
 ) -> Result<Redirect, PageError> {
     // A job that ended while the button was on screen keeps its frames.
-    if queue(&service)
-        .await?
-        .iter()
-        .any(|job| job.job_id == job_id && job.is_unfinished())
-    {
-        call(&service, "delete_job", json!({"job_id": job_id})).await?;
+    let is_unfinished = |job: &JobSummary| job.job_id == job_id && job.status.is_unfinished();
+    if queue(&service.jobs).await?.iter().any(is_unfinished) {
+        delete_job(
+            &service.jobs,
+            &service.preparations,
+            DeleteJobArgs { job_id },
+        )
+        .await?;
     }
     Ok(Redirect::to("/"))
 }
@@ -199,10 +148,4 @@ pub async fn script() -> impl IntoResponse {
         [(header::CONTENT_TYPE, "text/javascript; charset=utf-8")],
         include_str!("../../assets/page.js"),
     )
-}
-
-impl Job {
-    fn is_unfinished(&self) -> bool {
-        matches!(self.status.as_str(), "queued" | "running")
-    }
 }

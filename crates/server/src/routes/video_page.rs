@@ -7,11 +7,10 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use std::sync::Arc;
-use video_mcp_core::transcript::{Format, Meta, Origin};
-use video_mcp_core::{Error, JobId, Millis, TranscriptId, VideoId, youtube_url};
-use video_mcp_service::tools::overview::VideoOverview;
-use video_mcp_service::tools::resources::{PREFIX, ResourceArgs};
-use video_mcp_service::{Caller, Service};
+use video_mcp_core::transcript::{Format, Meta, Origin, Segment};
+use video_mcp_core::{JobId, Millis, TranscriptId, VideoId, youtube_url};
+use video_mcp_service::Service;
+use video_mcp_service::operations::{VideoOverview, read_frame, transcript_file, video_overview};
 
 #[derive(Template)]
 #[template(path = "video.html")]
@@ -25,10 +24,15 @@ struct VideoPage<'a> {
 /// A frame, and what is said until the next.
 #[derive(Default)]
 struct Moment<'a> {
-    frame: Option<(String, Millis)>,
+    frame: Option<Figure<'a>>,
+    lines: Vec<&'a Segment>,
+}
+
+struct Figure<'a> {
+    address: String,
+    time: Millis,
     /// What the frame shows, for those who cannot see it.
-    screen_text: String,
-    lines: Vec<(Millis, &'a str)>,
+    screen_text: &'a str,
 }
 
 #[derive(Deserialize)]
@@ -42,44 +46,21 @@ pub async fn video(
     Path(id): Path<VideoId>,
     Query(viewing): Query<Viewing>,
 ) -> Result<Response, PageError> {
-    let overview = &service.video_overview(id, viewing.transcript).await?;
-    let mut moments = Vec::new();
-    for (job_id, (frame_id, time)) in overview
-        .frames
+    let Service {
+        jobs,
+        preparations,
+        sources,
+        transcripts,
+        ..
+    } = &*service;
+    let wanted = viewing.transcript;
+    let overview = &video_overview(jobs, preparations, sources, transcripts, id, wanted).await?;
+    let moments = moments(overview);
+    let frame_times = moments
         .iter()
-        .flat_map(|(job_id, frames)| frames.iter().map(move |frame| (job_id, frame)))
-    {
-        let read = overview
-            .screen_text
-            .iter()
-            .find(|segment| segment.start == *time);
-        let screen_text = read.map(|segment| segment.text.clone()).unwrap_or_default();
-        moments.push(Moment {
-            frame: Some((format!("/jobs/{job_id}/frames/{frame_id}"), *time)),
-            screen_text,
-            lines: Vec::new(),
-        });
-    }
-    moments.resize_with(moments.len().max(1), Moment::default);
-    for paragraph in &overview.paragraphs {
-        let middle = Millis(paragraph.start.0.midpoint(paragraph.end.0));
-        let place = moments.partition_point(|moment| {
-            moment
-                .frame
-                .as_ref()
-                .is_some_and(|(_, time)| *time <= middle)
-        });
-        moments[place.saturating_sub(1)]
-            .lines
-            .push((paragraph.start, &paragraph.text));
-    }
-    let times = moments.iter().flat_map(|moment| {
-        moment
-            .frame
-            .iter()
-            .map(|(_, time)| *time)
-            .chain(moment.lines.iter().map(|(time, _)| *time))
-    });
+        .flat_map(|moment| &moment.frame)
+        .map(|frame| frame.time);
+    let times = frame_times.chain(overview.paragraphs.iter().map(|line| line.start));
     let target = viewing
         .at
         .and_then(|at| times.filter(|time| *time <= at).max());
@@ -88,6 +69,42 @@ pub async fn video(
         moments,
         target,
     }))
+}
+
+/// The address of a moment on a video's page.
+pub fn link_to(id: &VideoId, time: Millis) -> String {
+    format!("/videos/{id}?at={}#at", time.0)
+}
+
+/// There is always one, even without frames.
+fn moments(overview: &VideoOverview) -> Vec<Moment<'_>> {
+    let mut moments = Vec::new();
+    if let Some(preparation) = &overview.preparation {
+        for frame in &preparation.frames {
+            let read = overview
+                .screen_text
+                .iter()
+                .find(|read| read.start == frame.time_ms);
+            let figure = Figure {
+                address: format!("/jobs/{}/frames/{}", preparation.job_id, frame.frame_id),
+                time: frame.time_ms,
+                screen_text: read.map_or("", |read| &read.text),
+            };
+            moments.push(Moment {
+                frame: Some(figure),
+                lines: Vec::new(),
+            });
+        }
+    }
+    moments.resize_with(moments.len().max(1), Moment::default);
+    for paragraph in &overview.paragraphs {
+        let middle = Millis(paragraph.start.0.midpoint(paragraph.end.0));
+        let has_begun =
+            |moment: &Moment<'_>| moment.frame.as_ref().is_some_and(|it| it.time <= middle);
+        let place = moments.partition_point(has_begun).saturating_sub(1);
+        moments[place].lines.push(paragraph);
+    }
+    moments
 }
 
 impl VideoPage<'_> {
@@ -127,35 +144,25 @@ pub async fn download(
         header::CONTENT_DISPOSITION,
         format!("attachment; filename=\"{id}.{format}\""),
     )];
-    Ok((
-        name,
-        service.transcript_file(&id, &transcript, format).await?,
+    let text = transcript_file(
+        &service.jobs,
+        &service.transcripts,
+        &id,
+        &transcript,
+        format,
     )
-        .into_response())
+    .await?;
+    Ok((name, text).into_response())
 }
 
 pub async fn frame(
     State(service): State<Arc<Service>>,
     Path((job_id, frame_id)): Path<(JobId, String)>,
 ) -> Result<Response, PageError> {
-    let mut reply = service
-        .read_resource(
-            ResourceArgs {
-                uri: format!("{PREFIX}{job_id}/frames/{frame_id}"),
-            },
-            &Caller::default(),
-        )
-        .await?;
-    let image = reply
-        .images
-        .pop()
-        .ok_or_else(|| Error::internal("A frame came without its image."))?;
-    Ok((
-        [
-            (header::CONTENT_TYPE, image.mime_type),
-            (header::CACHE_CONTROL, "private, max-age=900".to_owned()),
-        ],
-        image.bytes,
-    )
-        .into_response())
+    let image = read_frame(&service.jobs, &service.preparations, job_id, frame_id).await?;
+    let headers = [
+        (header::CONTENT_TYPE, image.mime_type),
+        (header::CACHE_CONTROL, "private, max-age=900"),
+    ];
+    Ok((headers, image.bytes).into_response())
 }

@@ -35,7 +35,8 @@ impl Listener {
         })
     }
 
-    /// Serves for ever. With `linger`, only until it has been idle that long or is asked to give way.
+    /// Serves for ever. With `linger`, only until it has been idle that long or is asked to give
+    /// way.
     pub async fn serve(self, linger: Option<Duration>) {
         let (mut calls, mut last_busy) = (JoinSet::new(), Instant::now());
         loop {
@@ -85,14 +86,14 @@ async fn answer(service: Arc<Service>, mut socket: UnixStream, may_give_way: boo
         return Ok(may_give_way);
     };
     let mut files = files.into_iter().map(PathBuf::from).zip(handles);
-    let handed = files.next().map(|(path, file)| Opened {
+    let opened = files.next().map(|(path, file)| Opened {
         path,
         file,
         sidecars: files.collect(),
     });
     let caller = Caller {
         access: Some(access),
-        handed: handed.into(),
+        opened_file: opened.into(),
         ..Caller::default()
     };
     let (progress, mut updates) = mpsc::channel(4);

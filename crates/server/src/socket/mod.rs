@@ -1,4 +1,5 @@
-//! The owner's socket in the data folder, through which the stdio mode and the commands reach the daemon.
+//! The owner's socket in the data folder, through which the stdio mode and the commands reach the
+//! daemon.
 //!
 //! A connection carries one call: a byte with any file handles attached, then one line of JSON.
 //! Lines of [`Event`] come back.
@@ -49,7 +50,8 @@ async fn send(
     writer.write_all(&line).await
 }
 
-/// A socket's path holds about 100 bytes. Through the folder's handle it is short however deep the folder is.
+/// A socket's path holds about 100 bytes. Through the folder's handle it is short however deep the
+/// folder is.
 fn address(data_dir: &Path) -> std::io::Result<(PathBuf, File)> {
     let folder = File::open(data_dir)?;
     let base = if cfg!(target_os = "linux") {

@@ -1,11 +1,22 @@
-//! Jobs. A job is one caller's handle, and identical jobs share one piece of work.
+//! Jobs. A job is one caller's handle on a piece of *work*, which identical jobs share.
+//!
+//! Work may need other work, which it *nests*. It runs in *steps*, and holds a slot, the
+//! quarantine and the blame for a crash only during a step, never while it waits for nested work.
 
+mod job;
+mod keys;
+pub mod record;
 mod registry;
 mod run;
-mod view;
+mod slots;
+mod spec;
+mod strikes;
 mod work;
+mod works;
 
-pub use registry::Registry;
-pub use run::cancelled;
-pub use view::Job;
-pub use work::{Claim, Ending, Outcome, Spec, Work};
+pub use job::{Job, JobStatus};
+pub use registry::Jobs;
+pub use run::{Run, Runner};
+pub use slots::Slots;
+pub use spec::*;
+pub use work::{Progress, Work};

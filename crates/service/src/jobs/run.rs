@@ -1,128 +1,145 @@
-//! Runs one piece of work to its end. To stop it is to drop it: its children and files go with it.
+//! What a pipeline may ask of the job system while it runs.
 
-use super::{Outcome, Spec, Work};
-use crate::Service;
-use futures::FutureExt;
-use futures::future::BoxFuture;
-use std::panic::AssertUnwindSafe;
+use super::slots::{Slot, Slots};
+use super::strikes::{Exposure, Strikes};
+use super::work::Claim;
+use super::works::Works;
+use super::{Outcome, Spec, Work, record};
+use crate::tasks::blocking_on;
+use async_trait::async_trait;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::sync::Arc;
 use std::time::Duration;
-use video_mcp_core::{Code, Error, Result, error, fail};
+use tokio::time::Instant;
+use video_mcp_core::{Code, Error, Result};
+use video_mcp_speech::Priority;
+use video_mcp_store::journal::Checkpoint;
 
-const LONGEST_RUN: Duration = Duration::from_secs(8 * 3600);
-/// A job that crashes the daemon does so at its furthest point, which costs it this many strikes.
-/// A crash where it has passed before probably has another cause, and costs one.
-const SUSPECT_CRASH: u32 = 8;
-/// Progress this close to the furthest counts as there.
-const NEAR: f32 = 0.02;
-const QUARANTINE_AT_STRIKES: u32 = 2 * SUSPECT_CRASH;
-const GIVE_UP_AT_STRIKES: u32 = 8 * SUSPECT_CRASH;
+/// How long a failure that may pass is waited out, counted from the work's latest progress.
+const OUTAGE_PATIENCE: Duration = Duration::from_secs(30 * 60);
+/// Captions can fail while the rest of YouTube works, and there are other ways to the words.
+const CAPTIONS_PATIENCE: Duration = Duration::from_secs(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
-pub fn cancelled() -> Error {
-    error!(Cancelled, "The job was cancelled.")
+/// Does the work that a spec describes.
+#[async_trait]
+pub trait Runner: Send + Sync {
+    /// It may be dropped at any await, and called again with the same spec after a restart.
+    async fn run(&self, spec: &Spec, run: &Run) -> Result<Outcome>;
 }
 
-impl Service {
-    /// Boxed, since work can start other work.
-    pub(super) fn run(self: Arc<Self>, work: Arc<Work>) -> BoxFuture<'static, ()> {
-        Box::pin(async move {
-            let result = tokio::select! {
-                biased;
-                () = work.cancel.cancelled() => Err(cancelled()),
-                result = AssertUnwindSafe(self.attempt(&work)).catch_unwind() => {
-                    result.unwrap_or_else(|_| Err(Error::internal("The job hit a bug in video-mcp. The server's log has the details.")))
-                }
-            };
-            if let Some(cause) = result
-                .as_ref()
-                .err()
-                .filter(|cause| cause.code != Code::Cancelled)
-            {
-                self.count_error(cause.code);
-            }
-            let ended = work.clone();
-            let cleared = self.blocking(move |service| match service.jobs.retire(&ended) {
-                true => service.store.journal.clear_work(&ended.key),
-                false => Ok(()),
-            });
-            if let Err(cause) = cleared.await {
-                tracing::warn!("checkpoints could not be cleared: {cause}");
-            }
-            work.state.send_modify(|state| state.result = Some(result));
+/// One run of a piece of work, in one life of the daemon.
+pub struct Run {
+    pub work: Arc<Work>,
+    pub(super) works: Arc<Works>,
+    pub(super) strikes: Strikes,
+}
+
+/// A stretch in which the work itself does something. It must end before the work waits for other
+/// work, which may need what it holds.
+pub struct Step<'a> {
+    _exposure: Exposure<'a>,
+    _slot: Option<Slot<'a>>,
+}
+
+impl Run {
+    /// Begins a step that needs no slot.
+    pub async fn step(&self) -> Result<Step<'_>> {
+        Ok(Step {
+            _exposure: self.strikes.expose().await?,
+            _slot: None,
         })
     }
 
-    async fn attempt(self: &Arc<Self>, work: &Arc<Work>) -> Result<Outcome> {
-        let key = work.key.clone();
-        let strikes = self
-            .blocking(move |service| service.store.journal.strikes(&key))
-            .await?;
-        if strikes >= GIVE_UP_AT_STRIKES {
-            fail!(
-                Internal,
-                "The daemon kept crashing while it ran this job, so the job was given up. Try a shorter range."
-            );
-        }
-        let _alone = if strikes >= QUARANTINE_AT_STRIKES {
-            self.jobs.quarantine.acquire().await.ok()
-        } else {
-            None
-        };
-        let slots = match &work.spec {
-            Spec::Transcribe(_) => &self.jobs.speech_slots,
-            Spec::Prepare(_) => &self.jobs.frame_slots,
-            Spec::Playlist(_) => &self.jobs.playlist_slots,
-        };
-        let slot = slots.acquire().await.map_err(Error::internal)?;
-        work.stage("starting");
-        let key = work.key.clone();
-        let furthest = self
-            .blocking(move |service| service.store.journal.strike(&key, 1))
-            .await?;
-        let pipeline = async {
-            match &work.spec {
-                Spec::Transcribe(spec) => self
-                    .run_transcription(spec, work)
-                    .await
-                    .map(Outcome::Transcribed),
-                Spec::Prepare(spec) => self
-                    .run_preparation(spec, work, slot)
-                    .await
-                    .map(Outcome::Prepared),
-                Spec::Playlist(spec) => self.run_ingestion(spec, work).await.map(Outcome::Ingested),
-            }
-        };
-        tokio::select! {
-            outcome = pipeline => outcome,
-            Err(cause) = self.journal_progress(work, furthest) => Err(cause),
-            () = tokio::time::sleep(LONGEST_RUN) => fail!(Timeout, "The job ran for 8 hours, which is the limit. Ask for a shorter range."),
-        }
+    /// Waits for one of `slots`, and begins a step in it.
+    pub async fn step_in<'a>(&'a self, slots: &'a Slots, cost: u64) -> Result<Step<'a>> {
+        // In this order, whoever has the turn in quarantine waits for nothing else.
+        let slot = slots.acquire(cost).await;
+        let exposure = self.strikes.expose().await?;
+        self.work.measure_pace_from_now();
+        Ok(Step {
+            _exposure: exposure,
+            _slot: Some(slot),
+        })
     }
 
-    async fn journal_progress(self: &Arc<Self>, work: &Work, furthest: f32) -> Result<()> {
-        let (mut states, mut journalled, key) = (work.state.subscribe(), 0.0, work.key.clone());
-        drop(
-            states
-                .wait_for(|state| state.progress >= furthest - NEAR)
-                .await
-                .map_err(Error::internal)?,
-        );
-        self.blocking(move |service| service.store.journal.strike(&key, SUSPECT_CRASH - 1))
-            .await?;
+    /// Joins or starts other work, which goes on for as long as the claim is held.
+    pub fn nest(&self, spec: Spec, priority: Priority) -> Arc<Claim> {
+        let claim = self.works.claim(spec.work_key(), spec, priority);
+        *self.work.nested.lock() = Some(claim.work.clone());
+        claim
+    }
+
+    /// What earlier runs saved, in order, up to the first that is missing or cannot be read.
+    pub async fn checkpoints<R: DeserializeOwned + Send + 'static>(&self) -> Result<Vec<R>> {
+        let key = self.work.key.clone();
+        blocking_on(&self.works.journal, move |journal| {
+            journal.checkpoints(&key, |version, json| record::read(version, json).ok())
+        })
+        .await
+    }
+
+    /// Saves the checkpoint that follows `position` earlier ones.
+    pub async fn save_checkpoint(&self, position: usize, content: impl Serialize) -> Result<()> {
+        let checkpoint = Checkpoint {
+            work_key: self.work.key.clone(),
+            video_id: self.work.spec.video_id().cloned(),
+            position,
+            version: record::VERSION,
+            content: record::write(&content)?,
+        };
+        blocking_on(&self.works.journal, move |journal| {
+            journal.save_checkpoint(&checkpoint)
+        })
+        .await
+    }
+
+    /// For work whose result is safe in the library.
+    pub async fn clear_checkpoints(&self) -> Result<()> {
+        let key = self.work.key.clone();
+        blocking_on(&self.works.journal, move |journal| {
+            journal.clear_checkpoints(&key)
+        })
+        .await
+    }
+
+    /// Calls `attempt` again, after a growing pause, for as long as its failure may pass by itself.
+    /// An attempt begins its own step, so nothing is held during the pauses.
+    pub async fn outlast_outages<T, F>(&self, attempt: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let backoff = ExponentialBuilder::new()
+            .with_max_delay(LONGEST_PAUSE)
+            .without_max_times();
+        let mut pauses = backoff.build();
+        let mut stuck_since = None;
         loop {
-            journalled = states
-                .wait_for(|state| state.progress > journalled + 0.002)
-                .await
-                .map_err(Error::internal)?
-                .progress;
-            let key = work.key.clone();
-            self.blocking(move |service| {
-                service
-                    .store
-                    .journal
-                    .reached(&key, journalled, SUSPECT_CRASH)
-            })
-            .await?;
+            let progress_before = self.work.state().progress;
+            let cause = match attempt().await {
+                Err(cause) if cause.is_transient() => cause,
+                outcome => return outcome,
+            };
+            if self.work.state().progress > progress_before {
+                pauses = backoff.build();
+                stuck_since = None;
+            }
+            if stuck_since.get_or_insert_with(Instant::now).elapsed() >= patience_with(&cause) {
+                return Err(cause);
+            }
+            tracing::warn!("trying again: {}", cause.with_causes());
+            self.work.set_setback(Some(cause.message));
+            tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
+            self.work.set_setback(None);
         }
+    }
+}
+
+fn patience_with(cause: &Error) -> Duration {
+    match cause.code {
+        Code::CaptionsUnavailable => CAPTIONS_PATIENCE,
+        _ => OUTAGE_PATIENCE,
     }
 }

@@ -1,98 +1,64 @@
-//! One piece of work: what it is, how far it has come, and who still wants it.
+//! One piece of work: how far it has come, and who still wants it.
 
-use crate::Progress;
-use crate::pipelines::playlist::{Ingested, Ingestion};
-use crate::pipelines::prepare::{Preparation, Prepared};
-use crate::pipelines::speech::{Transcribed, Transcription};
-use crate::source::Source;
+use super::{Ending, Outcome, Spec};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use std::time::Instant;
 use tokio::sync::watch;
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use video_mcp_core::transcript::Transcript;
-use video_mcp_core::{Result, VideoId};
+use video_mcp_core::{Code, Result};
 use video_mcp_speech::Priority;
 
-/// Journalled, so a new field needs a default.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Spec {
-    Transcribe(Box<Transcription>),
-    Prepare(Box<Preparation>),
-    Playlist(Ingestion),
-}
+/// Only a job that has succeeded shows as complete.
+const NEARLY_DONE: f32 = 0.999;
 
-impl Spec {
-    /// Equal for requests that can share their work.
-    pub fn key(&self) -> String {
-        match self {
-            Self::Transcribe(spec) => spec.work_key(),
-            Self::Prepare(spec) => spec.work_key(),
-            Self::Playlist(spec) => spec.work_key(),
-        }
-    }
-
-    pub fn source(&self) -> Option<&Source> {
-        match self {
-            Self::Transcribe(spec) => Some(&spec.source),
-            Self::Prepare(spec) => Some(&spec.source),
-            Self::Playlist(_) => None,
-        }
-    }
-
-    pub fn uses(&self, id: &VideoId) -> bool {
-        self.source().is_some_and(|source| source.id() == id)
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Outcome {
-    Transcribed(Transcribed),
-    Prepared(Prepared),
-    Ingested(Ingested),
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Ending {
-    pub result: Result<Outcome>,
-    pub warnings: Vec<String>,
-}
-
-impl From<Result<Outcome>> for Ending {
-    fn from(result: Result<Outcome>) -> Self {
-        Self {
-            result,
-            warnings: Vec::new(),
-        }
-    }
+/// What a waiting caller hears of a job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub stage: String,
+    /// From 0 to 1.
+    pub progress: f32,
+    pub eta_sec: Option<u64>,
 }
 
 #[derive(Clone, Default)]
 pub struct State {
-    /// `None` while it is queued.
+    /// `None` while the work is queued.
     pub stage: Option<&'static str>,
     pub progress: f32,
-    /// The first progress of this run, and when it came. The pace is measured from there.
-    first_step: Option<(Instant, f32)>,
+    /// The failure that is being waited out, if any.
+    pub setback: Option<String>,
     pub warnings: Vec<String>,
-    pub result: Option<Result<Outcome>>,
+    pace_from: Option<Milestone>,
+}
+
+#[derive(Clone, Copy)]
+struct Milestone {
+    time: Instant,
+    progress: f32,
 }
 
 impl State {
-    pub fn progress(&self) -> Progress {
-        let pace = self
-            .first_step
-            .filter(|&(_, from)| self.progress > from && self.progress < 1.0);
-        let eta = pace.map(|(since, from)| {
-            since.elapsed().as_secs_f32() / (self.progress - from) * (1.0 - self.progress)
-        });
+    pub fn is_queued(&self) -> bool {
+        self.stage.is_none() && self.setback.is_none()
+    }
+
+    pub fn report(&self) -> Progress {
+        let stage = match self.setback {
+            Some(_) => "retrying",
+            None => self.stage.unwrap_or("queued"),
+        };
+        let seconds_left = |from: Milestone| {
+            let seconds = from.time.elapsed().as_secs_f32();
+            (seconds / (self.progress - from.progress) * (1.0 - self.progress)).ceil() as u64
+        };
+        let pace_from = self.pace_from.filter(|from| self.progress > from.progress);
         Progress {
-            stage: self.stage.unwrap_or("queued").to_owned(),
+            stage: stage.to_owned(),
             progress: self.progress,
-            eta_sec: eta.map(|eta| eta.ceil() as u64),
+            eta_sec: pace_from.map(seconds_left),
         }
     }
 }
@@ -100,68 +66,124 @@ impl State {
 pub struct Work {
     pub key: String,
     pub spec: Spec,
-    pub state: watch::Sender<State>,
-    pub cancel: CancellationToken,
-    /// Set while only playlists want this work.
-    pub background: Priority,
+    pub priority: Priority,
     /// The words so far, while speech is being transcribed.
-    pub live: Mutex<Transcript>,
+    pub words: Mutex<Transcript>,
+    pub(super) state: watch::Sender<State>,
+    /// Cancelled when nobody wants the work any more, or the daemon stops.
+    pub(super) stop: CancellationToken,
+    /// The latest work that this one asked for.
+    pub(super) nested: Mutex<Option<Arc<Work>>>,
+    /// Set once the work can write nothing more. Work that a shutdown stopped has no ending.
+    ending: watch::Sender<Option<Ending>>,
 }
 
 impl Work {
-    pub fn new(key: String, spec: Spec, background: bool) -> Arc<Self> {
-        let (state, cancel, live) = Default::default();
-        Arc::new(Self {
+    pub(super) fn new(
+        key: String,
+        spec: Spec,
+        priority: Priority,
+        stop: CancellationToken,
+    ) -> Self {
+        Self {
             key,
             spec,
-            state,
-            cancel,
-            background: if background {
-                Priority::background()
-            } else {
-                Priority::foreground()
-            },
-            live,
-        })
+            priority,
+            words: Mutex::default(),
+            state: watch::Sender::default(),
+            stop,
+            nested: Mutex::default(),
+            ending: watch::Sender::default(),
+        }
     }
 
-    pub fn stage(&self, stage: &'static str) {
+    pub fn state(&self) -> State {
+        self.state.borrow().clone()
+    }
+
+    /// Sees each change of [`Self::state`].
+    pub fn watch(&self) -> watch::Receiver<State> {
+        self.state.subscribe()
+    }
+
+    pub fn set_stage(&self, stage: &'static str) {
         self.state.send_modify(|state| state.stage = Some(stage));
+    }
+
+    pub fn set_setback(&self, setback: Option<String>) {
+        self.state.send_if_modified(|state| {
+            let changed = state.setback != setback;
+            state.setback = setback;
+            changed
+        });
     }
 
     /// Progress never goes back.
     pub fn advance(&self, progress: f32) {
         self.state.send_if_modified(|state| {
-            state.first_step.get_or_insert((Instant::now(), progress));
-            let further = progress > state.progress;
-            state.progress = state.progress.max(progress.min(1.0));
-            further
+            let before = state.progress;
+            state.progress = before.max(progress.min(NEARLY_DONE));
+            let now = Milestone {
+                time: Instant::now(),
+                progress: state.progress,
+            };
+            state.pace_from.get_or_insert(now);
+            state.progress > before
         });
     }
 
-    pub fn warn(&self, warning: impl Into<String>) {
-        self.state
-            .send_modify(|state| state.warnings.push(warning.into()));
+    /// Time in the queue says nothing of the time that is left.
+    pub(super) fn measure_pace_from_now(&self) {
+        self.state.send_modify(|state| {
+            state.pace_from = Some(Milestone {
+                time: Instant::now(),
+                progress: state.progress,
+            });
+        });
     }
 
+    pub fn warn(&self, warnings: impl IntoIterator<Item = String>) {
+        self.state
+            .send_modify(|state| state.warnings.extend(warnings));
+    }
+
+    pub(super) fn end(&self, result: Result<Outcome>) {
+        let warnings = self.state().warnings;
+        self.ending.send_replace(Some(Ending { result, warnings }));
+    }
+
+    /// Waits for the ending, which after a shutdown never comes.
     pub async fn ended(&self) -> Ending {
-        let mut states = self.state.subscribe();
-        let state = states
-            .wait_for(|state| state.result.is_some())
-            .await
-            .expect("self holds the sender");
-        Ending {
-            result: state.result.clone().expect("waited for it"),
-            warnings: state.warnings.clone(),
-        }
+        let mut endings = self.ending.subscribe();
+        let ending = endings.wait_for(Option::is_some).await;
+        ending
+            .ok()
+            .and_then(|ending| ending.clone())
+            .expect("the work holds the sender")
+    }
+
+    /// Whether the same request, made again, should go on from this work's checkpoints.
+    pub(super) fn is_worth_resuming(&self) -> bool {
+        let is_for_the_library = matches!(&self.spec, Spec::Transcribe(spec) if spec.keep);
+        let ending = self.ending.borrow();
+        is_for_the_library
+            && match ending.as_ref().map(|ending| &ending.result) {
+                Some(Ok(_)) => false,
+                // Its windows may come from other bytes than the video's.
+                Some(Err(cause)) => cause.code != Code::SourceChanged,
+                None => true,
+            }
     }
 }
 
-/// Shared by all who want the work. When the last lets go, the work stops.
-pub struct Claim(pub Arc<Work>);
+/// Shared by all who want the work. When the last lets go, the work stops. That deletes nothing:
+/// a claim is also dropped by a shutdown, or by the failure of the work that held it.
+pub struct Claim {
+    pub work: Arc<Work>,
+}
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        self.0.cancel.cancel();
+        self.work.stop.cancel();
     }
 }

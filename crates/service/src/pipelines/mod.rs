@@ -1,9 +1,41 @@
-//! What each kind of work does.
+//! What each kind of work does, as functions of the parts.
 
-mod frames;
-pub mod outputs;
-pub mod playlist;
-pub mod prepare;
-pub mod screen_text;
-pub mod speech;
-pub mod words;
+mod playlist;
+mod preparation;
+pub mod transcription;
+mod words;
+
+use crate::captions::Captions;
+use crate::jobs::{Outcome, Run, Runner, Spec};
+use crate::media::Media;
+use crate::preparations::Preparations;
+use crate::sources::Sources;
+use crate::speech::Speech;
+use crate::transcripts::Transcripts;
+use async_trait::async_trait;
+use std::sync::Arc;
+use video_mcp_core::Result;
+
+/// The parts that work draws on.
+pub struct Pipelines {
+    pub captions: Arc<Captions>,
+    pub media: Arc<dyn Media>,
+    pub pace: playlist::Pace,
+    pub preparations: Arc<Preparations>,
+    pub sources: Arc<Sources>,
+    pub speech: Arc<Speech>,
+    pub transcripts: Arc<Transcripts>,
+}
+
+#[async_trait]
+impl Runner for Pipelines {
+    async fn run(&self, spec: &Spec, run: &Run) -> Result<Outcome> {
+        Ok(match spec {
+            Spec::Transcribe(spec) => {
+                Outcome::Transcribed(transcription::run(self, spec, run).await?)
+            }
+            Spec::Prepare(spec) => Outcome::Prepared(preparation::run(self, spec, run).await?),
+            Spec::Playlist(spec) => Outcome::Ingested(playlist::run(self, spec, run).await?),
+        })
+    }
+}

@@ -1,161 +1,151 @@
-//! Gets a video's words by a policy: from captions, from Whisper, or not at all.
+//! Gets a video's words by a policy: from captions, from the recogniser, or not at all.
 
-use super::speech::Transcription;
-use crate::Service;
-use crate::captions::Obtained;
-use crate::jobs::{Outcome, Spec, Work};
-use crate::source::Source;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use super::{Pipelines, transcription};
+use crate::jobs::{Outcome, Policy, Run, Spec, Transcription, WordsWanted, Work};
+use crate::media::ReportProgress;
+use crate::sources::Source;
+use crate::transcripts::TranscriptRef;
+use std::convert::Infallible;
 use std::sync::Arc;
 use video_mcp_core::captions::{Kind, Track};
 use video_mcp_core::transcript::Task;
 use video_mcp_core::{Code, Error, Result};
-use video_mcp_speech::Options;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Policy {
-    #[default]
-    CreatorCaptionsThenWhisper,
-    AnyCaptionsThenWhisper,
-    CaptionsOnly,
-    WhisperOnly,
-    None,
-}
-
-impl Policy {
-    pub fn allows_whisper(self) -> bool {
-        !matches!(self, Self::CaptionsOnly | Self::None)
-    }
-
-    /// Which tracks will do, if any.
-    fn captions(self) -> Option<fn(&Track) -> bool> {
-        match self {
-            Self::CreatorCaptionsThenWhisper => Some(|track| track.kind == Kind::Manual),
-            Self::AnyCaptionsThenWhisper | Self::CaptionsOnly => Some(|track| !track.translated),
-            Self::WhisperOnly | Self::None => None,
-        }
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Wanted {
-    pub policy: Policy,
-    pub options: Options,
-    /// Whether what is obtained goes into the library.
-    pub keep: bool,
-    /// Nobody is waiting: Whisper takes only spare slots, and a rate limit is waited out.
-    pub background: bool,
-}
+use video_mcp_speech::Priority;
 
 #[derive(Default)]
 pub struct Words {
     /// `None` if the policy found nothing to take.
-    pub obtained: Option<Obtained>,
-    pub cached: bool,
+    pub transcript: Option<TranscriptRef>,
     pub warnings: Vec<String>,
 }
 
-impl Service {
-    pub(crate) async fn words(
-        self: &Arc<Self>,
-        mut source: Source,
-        wanted: &Wanted,
-        progress: &(dyn Fn(f32) + Sync),
-    ) -> Result<Words> {
-        let (
-            Wanted {
-                policy, options, ..
-            },
-            mut warnings,
-        ) = (wanted, Vec::new());
-        let language = if options.task == Task::Translate {
-            Some("en")
-        } else {
-            options.language.as_deref()
-        };
-        if let Some(accept) = policy.captions()
-            && let Some(track) = self.choose_track(&mut source, language, accept).await
-        {
-            match self.captions(&source, &track, wanted.keep).await {
-                Ok((obtained, cached)) => {
-                    return Ok(Words {
-                        obtained: Some(obtained),
-                        cached,
-                        warnings,
-                    });
-                }
-                Err(cause)
-                    if !policy.allows_whisper()
-                        || (wanted.background && cause.code == Code::RateLimited) =>
-                {
-                    return Err(cause);
-                }
-                Err(cause) => warnings.push(format!("{cause} Whisper was used instead.")),
-            }
-        }
-        if !policy.allows_whisper() || source.video.details.audio.is_none() {
-            warnings.extend(match policy {
-                Policy::None => None,
-                Policy::CaptionsOnly => Some(
-                    "The video has no captions in that language, so there is no transcript."
-                        .to_owned(),
-                ),
-                _ => Some("The video has no audio, so there is no transcript.".to_owned()),
-            });
+/// `progress` hears only of speech, since captions take no time to speak of.
+pub async fn obtain(
+    parts: &Pipelines,
+    mut source: Source,
+    wanted: &WordsWanted,
+    run: &Run,
+    progress: ReportProgress<'_>,
+) -> Result<Words> {
+    let policy = wanted.policy;
+    let mut warnings = Vec::new();
+    match from_captions(parts, &mut source, wanted, run).await {
+        Ok(None) => {}
+        Ok(transcript) => {
             return Ok(Words {
-                obtained: None,
-                cached: true,
+                transcript,
                 warnings,
             });
         }
-        let spec = Transcription {
-            keep: wanted.keep,
-            ..Transcription::new(source, options.clone())
-        };
-        if let Some(stored) = self.stored_transcription(&spec).await? {
-            return Ok(Words {
-                obtained: Some(Obtained {
-                    meta: stored.meta,
-                    unstored: None,
-                }),
-                cached: true,
-                warnings,
-            });
-        }
-        self.check_transcription(&spec).await?;
-        let claim = self.claim(
-            spec.work_key(),
-            Spec::Transcribe(spec.into()),
-            wanted.background,
-        );
-        let ending = tokio::select! {
-            ending = claim.0.ended() => ending,
-            never = relay(&claim.0, progress) => match never {},
-        };
-        warnings.extend(ending.warnings);
-        let Outcome::Transcribed(done) = ending.result? else {
-            return Err(Error::internal("Speech work ended as something else."));
-        };
-        let unstored =
-            (!wanted.keep && !done.cached).then(|| Arc::new(claim.0.live.lock().clone()));
-        Ok(Words {
-            obtained: Some(Obtained {
-                meta: done.meta,
-                unstored,
-            }),
-            cached: done.cached,
-            warnings,
-        })
+        Err(cause) if !policy.allows_whisper() => return Err(cause),
+        Err(cause) if wanted.background && cause.code == Code::RateLimited => return Err(cause),
+        Err(cause) => warnings.push(format!("{cause} Whisper was used instead.")),
     }
+    let why_none = match policy {
+        Policy::None => return Ok(Words::default()),
+        Policy::CaptionsOnly => "The video has no captions in that language",
+        _ if source.video.details.audio.is_none() => "The video has no audio",
+        _ => {
+            let mut words = from_speech(parts, source, wanted, run, progress).await?;
+            words.warnings.splice(..0, warnings);
+            return Ok(words);
+        }
+    };
+    warnings.push(format!("{why_none}, so there is no transcript."));
+    Ok(Words {
+        transcript: None,
+        warnings,
+    })
 }
 
-async fn relay(work: &Work, progress: &(dyn Fn(f32) + Sync)) -> std::convert::Infallible {
-    let mut states = work.state.subscribe();
-    while states.changed().await.is_ok() {
-        let share = states.borrow_and_update().progress;
-        progress(share);
+async fn from_captions(
+    parts: &Pipelines,
+    source: &mut Source,
+    wanted: &WordsWanted,
+    run: &Run,
+) -> Result<Option<TranscriptRef>> {
+    let accept: fn(&Track) -> bool = match wanted.policy {
+        Policy::CreatorCaptionsThenWhisper => |track| track.kind == Kind::Manual,
+        Policy::AnyCaptionsThenWhisper | Policy::CaptionsOnly => |track| !track.translated,
+        Policy::WhisperOnly | Policy::None => return Ok(None),
+    };
+    let language = match wanted.options.task {
+        Task::Translate => Some("en"),
+        Task::Transcribe => wanted.options.language.as_deref(),
+    };
+    let Some(track) = parts.captions.choose_track(source, language, accept).await else {
+        return Ok(None);
+    };
+    let source = &*source;
+    let get = || async {
+        let _step = run.step().await?;
+        let captioned = parts.captions.get(source, &track, wanted.keep).await;
+        if captioned.as_ref().is_err_and(Error::is_transient) {
+            parts.sources.ensure_reachable(source.id()).await?;
+        }
+        captioned
+    };
+    Ok(Some(run.outlast_outages(get).await?.transcript))
+}
+
+/// Nests a transcription, which other jobs may share, and holds nothing while it waits for that.
+async fn from_speech(
+    parts: &Pipelines,
+    source: Source,
+    wanted: &WordsWanted,
+    run: &Run,
+    progress: ReportProgress<'_>,
+) -> Result<Words> {
+    let spec = Transcription {
+        keep: wanted.keep,
+        ..Transcription::new(source, wanted.options.clone())
+    };
+    if let Some(stored) = transcription::stored(&parts.transcripts, &spec).await? {
+        let transcript = Some(TranscriptRef::stored(stored.meta));
+        return Ok(Words {
+            transcript,
+            warnings: Vec::new(),
+        });
     }
-    std::future::pending().await
+    parts.speech.check(&spec.source, &spec.options).await?;
+    let priority = if wanted.background {
+        Priority::background()
+    } else {
+        Priority::foreground()
+    };
+    let claim = run.nest(Spec::Transcribe(spec.into()), priority);
+    let ending = tokio::select! {
+        ending = claim.work.ended() => ending,
+        never = relay(&claim.work, &run.work, progress) => match never {},
+    };
+    run.work.set_setback(None);
+    let Outcome::Transcribed(done) = ending.result? else {
+        return Err(Error::internal("A transcription ended as something else."));
+    };
+    let is_unstored = !wanted.keep && !done.cached;
+    let unstored = is_unstored.then(|| Arc::new(claim.work.words.lock().clone()));
+    let transcript = Some(TranscriptRef {
+        meta: done.meta,
+        unstored,
+    });
+    Ok(Words {
+        transcript,
+        warnings: ending.warnings,
+    })
+}
+
+/// Shows the nested work's progress and setbacks as the parent's.
+async fn relay(nested: &Work, parent: &Work, progress: ReportProgress<'_>) -> Infallible {
+    let mut states = nested.watch();
+    let mut setback = None;
+    loop {
+        let state = states.borrow_and_update().clone();
+        progress(state.progress);
+        if state.setback != setback {
+            setback = state.setback;
+            parent.set_setback(setback.clone());
+        }
+        // It cannot fail, since `nested` holds the sender.
+        let _ = states.changed().await;
+    }
 }

@@ -17,7 +17,8 @@ const SAME_VIEW: f32 = 3.0;
 const SAME_VIEW_IN_STILL: f32 = 6.0;
 /// Two outlines that differ by more than this show two scenes.
 const OTHER_SCENE: f32 = 30.0;
-/// Scrolled text has the outline that it had, so a view is also new once this many pictures' worth has moved.
+/// Scrolled text has the outline that it had, so a view is also new once this many pictures' worth
+/// has moved.
 const MOTION_OF_NEW_VIEW: f32 = 1.0;
 const SAMPLES_PER_TEXT_VOTE: usize = 5;
 /// A video is text-heavy unless this many times more samples vote against it than for it.

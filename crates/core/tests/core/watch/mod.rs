@@ -1,4 +1,5 @@
-//! The frame watcher. A picture settles in 0.35 s, so its frame is the sample 400 ms after it appears.
+//! The frame watcher. A picture settles in 0.35 s, so its frame is the sample 400 ms after it
+//! appears.
 
 mod film;
 

@@ -1,6 +1,7 @@
 //! Accepts connections, and closes those on which the client has gone quiet.
 //!
-//! Only waits for the client are timed. A call may take, and a reply may stream, for any length of time.
+//! Only waits for the client are timed. A call may take, and a reply may stream, for any length of
+//! time.
 
 mod stall;
 
@@ -41,7 +42,8 @@ pub async fn serve(
         .run_until_cancelled(Listener::accept(&mut listener))
         .await
     {
-        // Otherwise a reply that is written in two parts waits 40 ms for the client's acknowledgement.
+        // Otherwise a reply that is written in two parts waits 40 ms for the client's
+        // acknowledgement.
         let _ = socket.set_nodelay(true);
         let socket = TokioIo::new(TimedWrites::new(socket, CLIENT_TIMEOUT));
         tokio::spawn(connections.watch(http.serve_connection(socket, service.clone())));

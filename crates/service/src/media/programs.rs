@@ -1,0 +1,234 @@
+//! [`Media`] by yt-dlp and ffmpeg.
+
+use super::{FrameOrder, Media, Sound, Still, frames, sound};
+use crate::disk::Disk;
+use crate::metrics::Metrics;
+use crate::preparations::{Frames, RETAINED_SOURCE};
+use crate::sources::{Source, gone};
+use crate::{Limits, Settings};
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use hashlink::LruCache;
+use parking_lot::Mutex;
+use std::path::Path;
+use std::sync::Arc;
+use video_mcp_core::captions::{Location, Track};
+use video_mcp_core::frames::Micros;
+use video_mcp_core::video::Video;
+use video_mcp_core::{Millis, Result, SourceKind, TimeRange, VideoId};
+use video_mcp_media::local::{LocalFile, Stamp};
+use video_mcp_media::probe::{Probe, probe};
+use video_mcp_media::video::Stream;
+use video_mcp_media::youtube::{self, Playlist, Want, Youtube};
+use video_mcp_media::{Input, subtitles};
+use video_mcp_store::Store;
+use video_mcp_store::shelf::Shelf;
+
+const PROBES_KEPT: usize = 256;
+
+pub struct Programs {
+    youtube: Arc<Youtube>,
+    probes: Mutex<LruCache<Stamp, Probe>>,
+    shelf: Arc<Shelf>,
+    pub(super) disk: Arc<Disk>,
+    metrics: Arc<Metrics>,
+    limits: Limits,
+}
+
+/// Something that ffmpeg can read, and what it holds.
+pub(super) struct Probed {
+    pub input: Input,
+    pub probe: Probe,
+}
+
+pub(super) struct PictureStream {
+    pub stream: Stream,
+    pub input: Input,
+}
+
+impl Programs {
+    pub fn new(
+        settings: &Settings,
+        store: &Store,
+        disk: &Arc<Disk>,
+        metrics: &Arc<Metrics>,
+    ) -> Result<Self> {
+        let youtube = Youtube::new(youtube::Settings {
+            command: settings.ytdlp.clone(),
+            cookies: settings.cookies.clone(),
+            proxy: settings.proxy.clone(),
+            cache: settings.cache_dir.join("yt-dlp"),
+            scratch: disk.scratch_root().to_owned(),
+        })?;
+        Ok(Self {
+            youtube,
+            probes: Mutex::new(LruCache::new(PROBES_KEPT)),
+            shelf: store.shelf.clone(),
+            disk: disk.clone(),
+            metrics: metrics.clone(),
+            limits: settings.limits,
+        })
+    }
+
+    /// The source's file, or the wanted stream of YouTube's with `download` for its bytes.
+    async fn open(&self, source: &Source, want: Want, download: &Path) -> Result<Probed> {
+        match source.id().kind() {
+            SourceKind::File => {
+                let file = source.file()?;
+                Ok(Probed {
+                    probe: self.probe(file).await?,
+                    input: Input::File(file.clone()),
+                })
+            }
+            SourceKind::Youtube => {
+                let max_bytes = self.limits.source_bytes;
+                let input = self
+                    .youtube
+                    .open(source.id(), want, download, max_bytes)
+                    .await?;
+                Ok(Probed {
+                    probe: probe(&input).await?,
+                    input,
+                })
+            }
+        }
+    }
+
+    /// The picture, on YouTube with at most this many lines. A retained download is used if there
+    /// is one, and a new one goes into `downloads`.
+    pub(super) async fn picture_stream(
+        &self,
+        source: &Source,
+        lines: u32,
+        downloads: &Path,
+    ) -> Result<PictureStream> {
+        let largest = source.video.details.picture.as_ref();
+        let largest = largest.map_or(lines, |picture| picture.width.min(picture.height));
+        let name = format!("picture-{}", lines.min(largest));
+        let shelved = self.shelf.of_video(source.id()).into_iter();
+        let mut retained = shelved.map(|(_, folder)| folder.join(RETAINED_SOURCE).join(&name));
+        let download = retained
+            .find(|file| file.exists())
+            .unwrap_or(downloads.join(&name));
+        let Probed { input, probe } = self.open(source, Want::Picture(lines), &download).await?;
+        let stream = Stream::new(input.clone(), &probe, self.limits.pixels_a_side)?;
+        Ok(PictureStream { stream, input })
+    }
+
+    /// Whether there is a stream of at least `small` lines, and half the one of `large` or fewer.
+    pub(super) async fn has_smaller_stream(
+        &self,
+        id: &VideoId,
+        small: u32,
+        large: u32,
+    ) -> Result<bool> {
+        match id.kind() {
+            SourceKind::File => Ok(false),
+            SourceKind::Youtube => {
+                let extraction = self.youtube.extract(id).await?;
+                let lines = |most| {
+                    extraction
+                        .format(Want::Picture(most))
+                        .map_or(0, |it| it.lines())
+                };
+                Ok(lines(small) >= small && lines(small) * 2 <= lines(large))
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Media for Programs {
+    async fn video(&self, id: &VideoId) -> Result<Video> {
+        Ok(self.youtube.extract(id).await?.video.clone())
+    }
+
+    fn forget(&self, id: &VideoId) {
+        self.youtube.forget(id);
+    }
+
+    async fn playlist(&self, url: &str, max_videos: usize) -> Result<Playlist> {
+        self.youtube.ytdlp.playlist(url, max_videos).await
+    }
+
+    async fn probe(&self, file: &Arc<LocalFile>) -> Result<Probe> {
+        let stamp = file.stamp()?;
+        if let Some(known) = self.probes.lock().get(&stamp) {
+            return Ok(known.clone());
+        }
+        let probed = probe(&Input::File(file.clone())).await?;
+        self.probes.lock().insert(stamp, probed.clone());
+        Ok(probed)
+    }
+
+    async fn captions(&self, source: &Source, track: &Track) -> Result<Vec<u8>> {
+        match track.location {
+            Location::Youtube(_) => {
+                let extraction = self.youtube.extract(source.id()).await?;
+                self.youtube.ytdlp.captions(&extraction, track).await
+            }
+            Location::Embedded(index) => subtitles::embedded(source.file()?.clone(), index).await,
+            Location::Sidecar(_) => {
+                subtitles::sidecar(source.sidecar(track).ok_or_else(gone)?.clone()).await
+            }
+        }
+    }
+
+    async fn sound(&self, source: &Source, range: TimeRange, limit: Millis) -> Result<Sound> {
+        let downloads = self.disk.scratch_folder()?;
+        let media = self
+            .open(source, Want::Audio, &downloads.path().join("audio"))
+            .await?;
+        let sound = sound::decode(&media, range, limit, self.metrics.clone())?;
+        Ok(Sound {
+            windows: holding(downloads, sound.windows),
+            ..sound
+        })
+    }
+
+    async fn frames(&self, order: FrameOrder<'_>) -> Result<Frames> {
+        frames::make(self, order).await
+    }
+
+    async fn stills(
+        &self,
+        source: &Source,
+        times: &[Millis],
+    ) -> Result<BoxStream<'static, Result<Still>>> {
+        match source.id().kind() {
+            SourceKind::Youtube => self.disk.ensure_space(0)?,
+            SourceKind::File => {}
+        }
+        let downloads = self.disk.scratch_folder()?;
+        let stream = self
+            .picture_stream(source, u32::MAX, downloads.path())
+            .await?
+            .stream;
+        let listing = stream
+            .packets_around(times.iter().map(|&time| time.into()))
+            .await?;
+        let shown = |&asked: &Millis| Some((listing.packets.shown_at(asked.into())?, asked));
+        let mut wanted: Vec<(Micros, Millis)> = times.iter().filter_map(shown).collect();
+        wanted.dedup_by_key(|(frame, _)| *frame);
+        let (frames, asked): (Vec<Micros>, Vec<Millis>) = wanted.into_iter().unzip();
+        let pictures = stream.pictures(Arc::new(listing), &frames, stream.size());
+        let stills = pictures.map_ok(move |(time, picture)| Still {
+            asked: asked[frames::place_of(time, &frames)],
+            time: time.millis(),
+            picture,
+        });
+        Ok(holding(downloads, stills))
+    }
+}
+
+/// The same stream, which keeps the folder that it reads from.
+fn holding<T>(
+    folder: tempfile::TempDir,
+    stream: impl futures::Stream<Item = T> + Send + 'static,
+) -> BoxStream<'static, T> {
+    let keep = move |_: &T| {
+        let _ = &folder;
+    };
+    stream.inspect(keep).boxed()
+}

@@ -1,0 +1,68 @@
+//! Decodes a source's sound, a little ahead of the model, and cuts it into windows of speech.
+
+use super::Sound;
+use super::programs::Probed;
+use crate::metrics::Metrics;
+use futures::{StreamExt, stream};
+use std::sync::{Arc, OnceLock};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+use video_mcp_core::{Millis, Result, TimeRange, fail};
+use video_mcp_media::audio::AudioReader;
+
+/// Of two seconds each.
+const BLOCKS_AHEAD: usize = 16;
+
+pub fn decode(
+    media: &Probed,
+    range: TimeRange,
+    limit: Millis,
+    metrics: Arc<Metrics>,
+) -> Result<Sound> {
+    let reader = AudioReader::open(&media.input, &media.probe, range)?;
+    let channels = reader.channels;
+    let broke_off = Arc::new(OnceLock::new());
+    let verdict = broke_off.clone();
+    let (sender, mut receiver) = mpsc::channel(BLOCKS_AHEAD);
+    // The blocks end only after ffmpeg has been judged, so a failure never passes for the end.
+    let read = async move {
+        match forward(reader, limit, &metrics, &sender).await {
+            Ok(Some(time)) => drop(verdict.set(time)),
+            Ok(None) => {}
+            Err(cause) => drop(sender.send(Err(cause)).await),
+        }
+    };
+    let reading = AbortOnDropHandle::new(tokio::spawn(read.in_current_span()));
+    let blocks = stream::poll_fn(move |context| {
+        let _ = &reading;
+        receiver.poll_recv(context)
+    });
+    let windows = video_mcp_speech::windows(blocks, channels, range.start()).boxed();
+    Ok(Sound { windows, broke_off })
+}
+
+/// Returns where the media broke off, if it did.
+async fn forward(
+    mut reader: AudioReader,
+    limit: Millis,
+    metrics: &Metrics,
+    blocks: &mpsc::Sender<Result<Vec<f32>>>,
+) -> Result<Option<Millis>> {
+    let mut counted = reader.position();
+    while let Some(block) = reader.next().await? {
+        if reader.position() > limit {
+            fail!(
+                TooLong,
+                "The sound runs past the limit (MAX_DURATION_SEC), though its header says less. \
+                 Ask for a range."
+            );
+        }
+        metrics
+            .audio_seconds
+            .inc_by((reader.position() - counted).seconds());
+        counted = reader.position();
+        let _ = blocks.send(Ok(block)).await;
+    }
+    reader.finish().await
+}

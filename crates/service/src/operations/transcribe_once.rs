@@ -1,0 +1,73 @@
+//! Transcribes an upload and keeps nothing. It shares the device with the jobs, but is not one.
+
+use crate::jobs::Jobs;
+use crate::sources::{Sources, Upload};
+use crate::speech::{Hearing, Speech, slot_cost};
+use parking_lot::Mutex;
+use video_mcp_core::transcript::{Task, Transcript};
+use video_mcp_core::{Millis, Result, text};
+use video_mcp_speech::{Options, Piece, Priority};
+
+/// Only the end of a prompt leads into the recording.
+const PROMPT_BYTES: usize = 600;
+
+#[derive(Default)]
+pub struct OnceArgs {
+    pub model: Option<String>,
+    pub language: Option<String>,
+    pub prompt: Option<String>,
+    pub task: Task,
+    pub word_timestamps: bool,
+}
+
+pub struct OnceReply {
+    pub transcript: Transcript,
+    pub duration: Millis,
+}
+
+pub async fn transcribe_once(
+    jobs: &Jobs,
+    sources: &Sources,
+    speech: &Speech,
+    upload: Upload,
+    args: OnceArgs,
+) -> Result<OnceReply> {
+    let prompt = text::one_line(args.prompt.as_deref().unwrap_or_default());
+    let prompt = &prompt[prompt.ceil_char_boundary(prompt.len().saturating_sub(PROMPT_BYTES))..];
+    let options = &Options {
+        hotwords: Some(prompt.to_owned()).filter(|words| !words.is_empty()),
+        word_timestamps: args.word_timestamps,
+        ..speech.options(
+            args.model.as_deref(),
+            args.language.as_deref(),
+            Some(args.task),
+        )?
+    };
+    let _place = jobs.admit()?;
+    let source = &sources.passing_source(&upload).await?;
+    let duration = source.video.duration;
+    sources.limits.check_length(duration, options.range)?;
+    speech.await_model(&options.model).await?;
+
+    let priority = Priority::foreground();
+    let _slot = speech.slots.acquire(slot_cost(duration, &priority)).await;
+    let transcript = Mutex::new(Transcript {
+        language: options.language.clone(),
+        segments: Vec::new(),
+    });
+    let hearing = Hearing {
+        source,
+        options,
+        priority,
+        resumed: Piece::default(),
+    };
+    let take = |piece: Piece| {
+        piece.add_to(&mut transcript.lock());
+        std::future::ready(Ok(()))
+    };
+    speech.hear(hearing, take).await?;
+    Ok(OnceReply {
+        transcript: transcript.into_inner(),
+        duration,
+    })
+}

@@ -1,0 +1,147 @@
+//! From a source's sound to a stored transcript, with a checkpoint after each window.
+
+use super::Pipelines;
+use crate::jobs::record::PieceRecord;
+use crate::jobs::{Run, Transcribed, Transcription};
+use crate::speech::{Hearing, slot_cost};
+use crate::transcripts::Transcripts;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use video_mcp_core::transcript::Meta;
+use video_mcp_core::{Millis, Result, TimeRange};
+use video_mcp_speech::Piece;
+
+/// The whole transcript that an earlier identical request stored.
+pub async fn stored(
+    transcripts: &Transcripts,
+    spec: &Transcription,
+) -> Result<Option<Transcribed>> {
+    let found = transcripts
+        .find(spec.source.id(), &spec.transcript_key())
+        .await?;
+    // A forced job that finds its own transcript was cut off just after storing it.
+    let is_own = |meta: &Meta| meta.transcript_id == spec.transcript_id;
+    let answer = found.filter(|meta| !meta.partial && (!spec.force || is_own(meta)));
+    Ok(answer.map(|meta| Transcribed {
+        cached: !is_own(&meta),
+        meta,
+    }))
+}
+
+pub(super) async fn run(parts: &Pipelines, spec: &Transcription, run: &Run) -> Result<Transcribed> {
+    let Pipelines {
+        sources,
+        speech,
+        transcripts,
+        ..
+    } = parts;
+    if let Some(stored) = stored(transcripts, spec).await? {
+        return Ok(stored);
+    }
+    let work = &run.work;
+    let options = &spec.options;
+    let range = options
+        .range
+        .within(spec.source.video.duration.max(Millis(1)))?;
+    let windows = FinishedWindows::load(run, range).await?;
+    if speech.is_installing(&options.model) {
+        work.set_stage("installing_model");
+    }
+    speech.await_model(&options.model).await?;
+    let source = &sources.reopen(&spec.source).await?;
+
+    let hear_the_rest = || async {
+        let resumed = windows.resume_point();
+        let cost = slot_cost(range.end() - resumed.until, &work.priority);
+        let _step = run.step_in(&speech.slots, cost).await?;
+        work.set_stage("transcribing");
+        let hearing = Hearing {
+            source,
+            options,
+            priority: work.priority.clone(),
+            resumed,
+        };
+        speech.hear(hearing, |piece| windows.save(piece)).await
+    };
+    let broke_off = run.outlast_outages(hear_the_rest).await?;
+    work.warn(broke_off.map(|time| {
+        format!(
+            "The media breaks off at {}. The transcript is partial, and will not answer a repeat \
+             request.",
+            time.clock()
+        )
+    }));
+
+    sources.confirm_unchanged(source).await?;
+    let transcript = Arc::new(work.words.lock().clone());
+    let language = transcript.language.clone().or(options.language.clone());
+    let meta = spec.meta(language, broke_off.is_some());
+    if spec.keep {
+        let _step = run.step().await?;
+        work.set_stage("storing");
+        transcripts
+            .put(source.video.clone(), meta.clone(), transcript)
+            .await?;
+        // A playlist would otherwise hold each of its transcripts twice. A partial one answers no
+        // repeat, so a resumed parent still needs its windows.
+        if !meta.partial {
+            run.clear_checkpoints().await?;
+        }
+    }
+    Ok(Transcribed {
+        meta,
+        cached: false,
+    })
+}
+
+/// The windows that are safe in the journal. Only those show in the work's words and progress.
+struct FinishedWindows<'a> {
+    run: &'a Run,
+    range: TimeRange,
+    tally: Mutex<Tally>,
+}
+
+struct Tally {
+    count: usize,
+    until: Millis,
+}
+
+impl<'a> FinishedWindows<'a> {
+    async fn load(run: &'a Run, range: TimeRange) -> Result<Self> {
+        let tally = Mutex::new(Tally {
+            count: 0,
+            until: range.start(),
+        });
+        let windows = Self { run, range, tally };
+        for record in run.checkpoints::<PieceRecord>().await? {
+            windows.add(record.into());
+        }
+        Ok(windows)
+    }
+
+    /// Where the recogniser goes on, and the language that it had found.
+    fn resume_point(&self) -> Piece {
+        Piece {
+            until: self.tally.lock().until,
+            segments: Vec::new(),
+            language: self.run.work.words.lock().language.clone(),
+        }
+    }
+
+    async fn save(&self, piece: Piece) -> Result<()> {
+        let position = self.tally.lock().count;
+        self.run
+            .save_checkpoint(position, PieceRecord::from(&piece))
+            .await?;
+        self.add(piece);
+        Ok(())
+    }
+
+    fn add(&self, piece: Piece) {
+        let mut tally = self.tally.lock();
+        tally.count += 1;
+        tally.until = piece.until;
+        piece.add_to(&mut self.run.work.words.lock());
+        self.run.work.advance(self.range.share(tally.until));
+    }
+}
