@@ -120,7 +120,10 @@ impl Run {
             let progress_before = self.work.state().progress;
             let cause = match attempt().await {
                 Err(cause) if cause.is_transient() => cause,
-                outcome => return outcome,
+                outcome => {
+                    self.work.set_setback(None);
+                    return outcome;
+                }
             };
             if self.work.state().progress > progress_before {
                 pauses = backoff.build();
@@ -132,7 +135,6 @@ impl Run {
             tracing::warn!("trying again: {}", cause.with_causes());
             self.work.set_setback(Some(cause.message));
             tokio::time::sleep(pauses.next().unwrap_or(LONGEST_PAUSE)).await;
-            self.work.set_setback(None);
         }
     }
 }

@@ -118,7 +118,7 @@ impl Work {
         });
     }
 
-    /// Progress never goes back.
+    /// Progress never goes back. Any that is made ends a setback.
     pub fn advance(&self, progress: f32) {
         self.state.send_if_modified(|state| {
             let before = state.progress;
@@ -128,7 +128,9 @@ impl Work {
                 progress: state.progress,
             };
             state.pace_from.get_or_insert(now);
-            state.progress > before
+            let has_advanced = state.progress > before;
+            state.setback.take_if(|_| has_advanced);
+            has_advanced
         });
     }
 

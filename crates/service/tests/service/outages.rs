@@ -47,6 +47,11 @@ fn a_job_that_is_resumed_before_the_network_is_up_says_so_and_waits() {
     machine.world.set_offline(true);
     machine.live(End::Stop, async |client| {
         sleep_ms(MINUTE).await;
+        // Also while an attempt is under way, which takes 30 ms.
+        for _ in 0..800 {
+            sleep_ms(20).await;
+            assert_eq!(client.status(&job).await.unwrap().job.stage, "retrying");
+        }
         let waiting = client.status(&job).await.unwrap();
         assert_eq!(
             (waiting.job.status, &*waiting.job.stage),

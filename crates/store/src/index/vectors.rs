@@ -14,6 +14,9 @@ use video_mcp_core::Result;
 pub const DIMENSIONS: usize = 384;
 /// A unit vector's parts are multiplied by this. They seldom reach a third.
 const SCALE: f32 = 400.0;
+/// Summed in blocks of this many parts, a dot product fills the CPU's vectors. One loop does not.
+const BLOCK: usize = 32;
+const _: () = assert!(DIMENSIONS.is_multiple_of(BLOCK));
 
 /// An embedding, with one byte for each part.
 #[derive(Clone, Copy)]
@@ -28,8 +31,12 @@ impl Vector {
     }
 
     fn cosine(&self, other: &[i16; DIMENSIONS]) -> f32 {
-        let pairs = self.0.iter().zip(other);
-        let dot: i32 = pairs.map(|(&a, &b)| i32::from(a) * i32::from(b)).sum();
+        let block_dot = |(own, other): (&[i8; BLOCK], &[i16; BLOCK])| -> i32 {
+            let pairs = own.iter().zip(other);
+            pairs.map(|(&a, &b)| i32::from(a) * i32::from(b)).sum()
+        };
+        let blocks = self.0.as_chunks().0.iter().zip(other.as_chunks().0);
+        let dot: i32 = blocks.map(block_dot).sum();
         dot as f32 / (SCALE * SCALE)
     }
 }
