@@ -41,6 +41,8 @@ impl Vector {
     }
 }
 
+/// In this order a search reads memory only forwards, which the CPU fetches ahead.
+#[repr(C)]
 struct Cached {
     passage: i64,
     video_hash: u64,
