@@ -6,7 +6,8 @@ use super::record::{IngestionRecord, PlanRecord, WordsRecord};
 use super::{Preparation, Spec, Transcription};
 use crate::preparations::NAME_PREFIX;
 use serde::Serialize;
-use video_mcp_core::digest;
+use video_mcp_core::transcript::Meta;
+use video_mcp_core::{VideoId, digest};
 
 /// Begins the key of a transcription for the library, whose checkpoints outlive a failed job.
 pub(super) const RESUMABLE_PREFIX: &str = "speech-";
@@ -21,7 +22,7 @@ impl Spec {
                 } else {
                     "passing-"
                 };
-                format!("{kind}{}-{}", spec.source.id(), spec.transcript_key())
+                transcription_key(kind, spec.source.id(), &spec.transcript_key())
             }
             Self::Prepare(spec) => spec.name(),
             Self::Playlist(spec) => format!("playlist-{}", digest_of(IngestionRecord::from(spec))),
@@ -59,6 +60,15 @@ impl Preparation {
         ));
         format!("{NAME_PREFIX}{recipe}")
     }
+}
+
+/// The key of the work that made a stored transcript.
+pub(super) fn work_key_of(stored: &Meta) -> String {
+    transcription_key(RESUMABLE_PREFIX, &stored.video_id, &stored.key)
+}
+
+fn transcription_key(prefix: &str, video_id: &VideoId, transcript_key: &str) -> String {
+    format!("{prefix}{video_id}-{transcript_key}")
 }
 
 fn digest_of(recipe: impl Serialize) -> String {

@@ -354,9 +354,12 @@ impl Jobs {
         blocking_on(&self.journal, move |journal| journal.erase_video(&id)).await
     }
 
-    /// Drops what is over a week old, except the jobs of the preparations named in `kept`.
+    /// Drops orphaned checkpoints, and what is over a week old, except the jobs of the preparations
+    /// named in `kept`.
     pub(crate) async fn forget_old(&self, kept: Vec<String>) -> Result<()> {
         let abandoned = blocking_on(&self.journal, move |journal| {
+            // A resumed job that is cancelled before it nests again does not know all of its own.
+            journal.drop_orphans(RESUMABLE_PREFIX)?;
             journal.forget_ended_before(now_ms() - KEPT_MS, &kept)?;
             journal.abandoned_before(now_ms() - KEPT_MS)
         });

@@ -1,5 +1,6 @@
 //! What a pipeline may ask of the job system while it runs.
 
+use super::keys::work_key_of;
 use super::slots::{Slot, Slots};
 use super::strikes::{Exposure, Strikes};
 use super::work::Claim;
@@ -13,6 +14,7 @@ use serde::de::DeserializeOwned;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::time::Instant;
+use video_mcp_core::transcript::Meta;
 use video_mcp_core::{Code, Error, Result};
 use video_mcp_speech::Priority;
 use video_mcp_store::journal::Checkpoint;
@@ -103,6 +105,12 @@ impl Run {
             journal.clear_checkpoints(&key)
         })
         .await
+    }
+
+    /// For work that finds a transcript stored, and so nests nothing. A crash just after the
+    /// storing would leave that transcript's checkpoints with nobody to clear them.
+    pub async fn clear_checkpoints_of(&self, stored: &Meta) -> Result<()> {
+        self.works.drop_checkpoints(work_key_of(stored)).await
     }
 
     /// Calls `attempt` again, after a growing pause, for as long as its failure may pass by itself.

@@ -123,6 +123,7 @@ async fn take_video(
 ) -> Result<VideoOutcome> {
     let stored = parts.transcripts.of_video(&entry.id).await?;
     if let Some(meta) = stored.iter().find(|meta| satisfies(meta, wanted.policy)) {
+        run.clear_checkpoints_of(meta).await?;
         let source = Some(meta.source);
         return Ok(VideoOutcome {
             source,

@@ -101,6 +101,7 @@ async fn from_speech(
         ..Transcription::new(source, wanted.options.clone())
     };
     if let Some(stored) = transcription::stored(&parts.transcripts, &spec).await? {
+        run.clear_checkpoints_of(&stored.meta).await?;
         let transcript = Some(TranscriptRef::stored(stored.meta));
         return Ok(Words {
             transcript,

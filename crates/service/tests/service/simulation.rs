@@ -247,7 +247,8 @@ proptest! {
             for &clip in &simulation.clips {
                 client.assert_whole(&client.transcribe(clip).await.unwrap(), clip).await;
             }
-            sleep_ms(1000).await;
+            // Long enough for one round of housekeeping.
+            sleep_ms(61_000).await;
             assert!(client.0.is_idle());
         });
         simulation.check_no_window_was_heard_twice();

@@ -95,7 +95,7 @@ impl Journal {
     }
 
     /// Drops the checkpoints that no unfinished job can need, except those whose key begins with
-    /// `kept_prefix`. For before any work runs.
+    /// `kept_prefix`.
     pub fn drop_orphans(&self, kept_prefix: &str) -> Result<()> {
         let statement = "DELETE FROM checkpoints WHERE instr(work_key, ?) != 1 AND NOT EXISTS (
             SELECT * FROM jobs WHERE ending IS NULL
