@@ -3,36 +3,6 @@ ARG RUST_IMAGE=docker.io/library/rust:1.95-slim-bookworm
 ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
 ARG CUDA_IMAGE=docker.io/nvidia/cuda:12.8.1-devel-ubuntu22.04
 
-FROM ${CUDA_IMAGE} AS cuda-toolkit
-
-FROM ${RUST_IMAGE} AS source
-RUN apt-get update \
-    && apt-get install -y --no-install-recommends cmake g++ make \
-    && rm -rf /var/lib/apt/lists/*
-WORKDIR /src
-COPY .cargo .cargo
-COPY Cargo.toml Cargo.lock ./
-COPY crates crates
-# The C++ build is kept in a cache mount, so an upgrade does not repeat it.
-ENV CARGO_TARGET_DIR=/build/target CARGO_HOME=/build/cargo
-
-FROM source AS build-cpu
-# ct2 brings float32, Arm, and CPUs without AVX2. Where none of those is needed, an empty value skips the C++.
-ARG CPU_FEATURES=ct2
-RUN --mount=type=cache,target=/build,sharing=locked \
-    cargo build --release --locked --features "${CPU_FEATURES}" \
-    && strip -o /video-mcp /build/target/release/video-mcp
-
-FROM source AS build-cuda
-# Volta to Blackwell. Naming only your own card makes the build several times faster.
-ARG CUDA_ARCH_LIST="7.0;7.5;8.0;8.6;8.9;9.0;10.0;12.0"
-RUN --mount=type=cache,target=/build,sharing=locked \
-    --mount=type=bind,from=cuda-toolkit,source=/usr/local/cuda-12.8,target=/usr/local/cuda \
-    PATH=$PATH:/usr/local/cuda/bin cargo build --release --locked --features cuda \
-    && strip -o /video-mcp /build/target/release/video-mcp \
-    && mkdir /cublas \
-    && cp -L /usr/local/cuda/lib64/libcublas.so.12 /usr/local/cuda/lib64/libcublasLt.so.12 /cublas
-
 FROM ${BASE_IMAGE} AS runtime
 # ffmpeg's package pulls in graphics drivers that it never loads.
 RUN apt-get update \
@@ -55,11 +25,44 @@ HEALTHCHECK --interval=30s --timeout=10s --start-period=10s CMD ["python3", "-c"
 ENTRYPOINT ["video-mcp"]
 CMD ["serve"]
 
+FROM ${RUST_IMAGE} AS source
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends cmake g++ make \
+    && rm -rf /var/lib/apt/lists/*
+WORKDIR /src
+COPY .cargo .cargo
+COPY Cargo.toml Cargo.lock ./
+COPY crates crates
+# The build is kept in a cache mount, so an upgrade does not repeat the C++.
+ENV CARGO_TARGET_DIR=/build/target CARGO_HOME=/build/cargo
+
+FROM source AS build-cpu
+# ct2 brings float32, Arm, and CPUs without AVX2. Where none of those is needed, an empty value skips the C++.
+ARG CPU_FEATURES=ct2
+RUN --mount=type=cache,id=video-mcp-cpu,target=/build,sharing=locked \
+    cargo build --release --locked --features "${CPU_FEATURES}" \
+    && strip -o /video-mcp /build/target/release/video-mcp
+
 FROM runtime AS cpu
 COPY --from=build-cpu /video-mcp /usr/local/bin/
 
+# All of CUDA comes last, since the classic builder runs every stage that stands before its target.
+FROM ${CUDA_IMAGE} AS cuda-toolkit
+
+FROM source AS build-cuda
+# Code for X.0 runs on every X.y, so this is Pascal to Blackwell. Ampere is 8.0 with PTX, which the driver
+# compiles for later cards. Naming only your own card makes the build several times faster.
+ARG CUDA_ARCH_LIST="6.0;7.0;Ampere;9.0;10.0;12.0"
+COPY scripts/build-cuda scripts/
+RUN --mount=type=bind,from=cuda-toolkit,source=/usr/local/cuda-12.8,target=/usr/local/cuda \
+    --mount=type=cache,id=video-mcp-cuda,target=/build,sharing=locked \
+    PATH=$PATH:/usr/local/cuda/bin scripts/build-cuda \
+    && strip -o /video-mcp /build/target/release/video-mcp \
+    && mkdir /cublas \
+    && cp -L /usr/local/cuda/lib64/libcublas.so.12 /usr/local/cuda/lib64/libcublasLt.so.12 /cublas
+
 FROM runtime AS cuda
 # The driver comes from the host. cuBLAS is the only other library that is loaded.
-COPY --from=build-cuda /cublas /usr/lib/x86_64-linux-gnu/
+COPY --from=build-cuda /cublas /usr/lib/
 COPY --from=build-cuda /video-mcp /usr/local/bin/
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
