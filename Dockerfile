@@ -50,9 +50,8 @@ COPY --from=build-cpu /video-mcp /usr/local/bin/
 FROM ${CUDA_IMAGE} AS cuda-toolkit
 
 FROM source AS build-cuda
-# Code for X.0 runs on every X.y, so this is Pascal to Blackwell. Ampere is 8.0 with PTX, which the driver
-# compiles for later cards. Naming only your own card makes the build several times faster.
-ARG CUDA_ARCH_LIST="6.0;7.0;Ampere;9.0;10.0;12.0"
+# Pascal and every later card. Naming only your own, such as 8.6, makes the build several times faster.
+ARG CUDA_ARCH_LIST=all
 COPY scripts/build-cuda scripts/
 RUN --mount=type=bind,from=cuda-toolkit,source=/usr/local/cuda-12.8,target=/usr/local/cuda \
     --mount=type=cache,id=video-mcp-cuda,target=/build,sharing=locked \

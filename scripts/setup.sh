@@ -78,13 +78,14 @@ build() {
     [ -z "$feature" ] || tools+=(c++:g++ make:make cmake:cmake)
     need "${tools[@]}"
     need_rust
-    if [ "$feature" = cuda ]; then
-        export CUDA_ARCH_LIST=${CUDA_ARCH_LIST:-$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader | sort -u | paste -sd';')}
-    fi
     if [ -n "$feature" ] && ! was_built "$feature"; then
         echo "The feature $feature compiles CTranslate2's C++. That takes long, but only once."
     fi
-    (cd "$root" && cargo build --release --locked --features "$feature" "$@")
+    if [ "$feature" = cuda ]; then
+        "$root/scripts/build-cuda" "$@"
+    else
+        (cd "$root" && cargo build --release --locked --features "$feature" "$@")
+    fi
     touch "$CARGO_TARGET_DIR/release/built-with-${feature:-defaults}"
 } >&2 </dev/null
 
