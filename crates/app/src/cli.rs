@@ -71,7 +71,11 @@ pub enum Command {
     /// Download and convert a model
     InstallModel { name: String },
     /// Check the set-up, and say how to fix each problem
-    Doctor,
+    Doctor {
+        /// Also time a transcription, which takes up to a minute
+        #[arg(long)]
+        speed: bool,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

@@ -213,16 +213,13 @@ impl Settings {
         })
     }
 
-    pub fn service(&self, on_gpu: bool) -> Result<video_mcp_service::Settings> {
+    pub fn service(&self) -> Result<video_mcp_service::Settings> {
         let bytes = |gib: f64| (gib * f64::from(1 << 30)) as u64;
         Ok(video_mcp_service::Settings {
             data_dir: self.data_dir()?,
             cache_dir: self.in_data_dir(&self.cache_dir, "cache")?,
             models_dir: self.models_dir()?,
-            model: self.model.clone().map_or_else(
-                || ModelName::listed(if on_gpu { "large-v3" } else { "small" }),
-                Ok,
-            )?,
+            model: self.model.clone(),
             model_hub: self.model_hub.clone(),
             access: self.access()?,
             ytdlp: self.ytdlp.clone(),

@@ -5,7 +5,8 @@ use ct2rs::sys::{
     WhisperOptions,
 };
 use std::sync::Arc;
-use video_mcp_core::{Error, Result, error};
+use video_mcp_core::{Error, Result};
+use video_mcp_gpu::Arithmetic;
 use video_mcp_whisper::engine::{
     EncodedBatch, Generated, LanguageProbability, MEL_FRAMES_PER_STEP, Model,
 };
@@ -17,47 +18,6 @@ const MEDIAN_FILTER_WIDTH: i64 = 3;
 /// On a CPU, attention takes about this much for each window in a batch.
 const CPU_WINDOW_BYTES: u64 = 400 << 20;
 const MAX_CPU_BATCH: u64 = 8;
-/// CTranslate2 has no error codes, so a full device is known by these words.
-const OUT_OF_MEMORY_SIGNS: [&str; 4] = [
-    "out of memory",
-    "alloc_failed",
-    "bad_alloc",
-    "failed to allocate",
-];
-
-/// The type that a model computes in.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Arithmetic {
-    /// The fastest that the device has.
-    Auto,
-    Float16,
-    Int8Float16,
-    Int8,
-    Float32,
-}
-
-impl Arithmetic {
-    /// As `WHISPER_COMPUTE` spells it.
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Float16 => "float16",
-            Self::Int8Float16 => "int8_float16",
-            Self::Int8 => "int8",
-            Self::Float32 => "float32",
-        }
-    }
-
-    pub(crate) fn compute_type(self) -> ComputeType {
-        match self {
-            Self::Auto => ComputeType::AUTO,
-            Self::Float16 => ComputeType::FLOAT16,
-            Self::Int8Float16 => ComputeType::INT8_FLOAT16,
-            Self::Int8 => ComputeType::INT8,
-            Self::Float32 => ComputeType::FLOAT32,
-        }
-    }
-}
 
 /// A Whisper model in a device's memory.
 pub struct Ct2Whisper {
@@ -76,32 +36,40 @@ impl Ct2Whisper {
         spare_bytes: impl FnOnce() -> u64,
     ) -> Result<Self> {
         let config = Config {
-            compute_type: arithmetic.compute_type(),
             num_threads_per_replica: threads,
             ..Config::default()
         };
-        let batch_size = || (spare_bytes() / 2 / CPU_WINDOW_BYTES).clamp(1, MAX_CPU_BATCH) as usize;
-        Self::load(files, config, batch_size)
+        let model = Self::load(files, arithmetic, config)?;
+        let batch_size = (spare_bytes() / 2 / CPU_WINDOW_BYTES).clamp(1, MAX_CPU_BATCH) as usize;
+        Ok(Self {
+            batch_size,
+            ..model
+        })
     }
 
-    /// `batch_size` is called after loading, since it follows the memory that is left.
-    pub(crate) fn load(
-        files: &ModelFiles,
-        config: Config,
-        batch_size: impl FnOnce() -> usize,
-    ) -> Result<Self> {
-        let whisper = sys::Whisper::new(&files.folder, config).map_err(failure)?;
+    /// Its batch size is one, until the caller finds a better.
+    pub(crate) fn load(files: &ModelFiles, arithmetic: Arithmetic, config: Config) -> Result<Self> {
+        let compute_type = match arithmetic {
+            Arithmetic::Float16 => ComputeType::FLOAT16,
+            Arithmetic::Int8Float16 => ComputeType::INT8_FLOAT16,
+            Arithmetic::Int8 => ComputeType::INT8,
+            Arithmetic::Float32 => ComputeType::FLOAT32,
+        };
+        let config = Config {
+            compute_type,
+            ..config
+        };
         Ok(Self {
-            whisper,
+            whisper: sys::Whisper::new(&files.folder, config).map_err(failure)?,
             vocabulary: files.vocabulary.clone(),
-            batch_size: batch_size(),
+            batch_size: 1,
         })
     }
 }
 
 impl Model for Ct2Whisper {
-    fn batch_size(&self) -> usize {
-        self.batch_size
+    fn batch_size(&self) -> Result<usize> {
+        Ok(self.batch_size)
     }
 
     fn encode(&self, windows: &[&Mel]) -> Result<Box<dyn EncodedBatch + '_>> {
@@ -110,13 +78,11 @@ impl Model for Ct2Whisper {
         let shape = [windows.len(), windows[0].bins, MEL_FRAMES];
         let features = StorageView::new(&shape, &mut values, sys::Device::CPU).map_err(failure)?;
         let states = self.whisper.encode(&features, false).map_err(failure)?;
-        // Alignment needs at least one step.
-        let filled_frames = |mel: &&Mel| mel.filled_frames.max(MEL_FRAMES_PER_STEP);
         Ok(Box::new(Ct2Batch {
             whisper: &self.whisper,
             vocabulary: &self.vocabulary,
             states,
-            filled_frames: windows.iter().map(filled_frames).collect(),
+            filled_frames: frames_to_align(windows),
         }))
     }
 }
@@ -148,7 +114,7 @@ impl EncodedBatch for Ct2Batch<'_> {
     fn generate(&mut self, prompts: &[Vec<Token>], beams: usize) -> Result<Vec<Generated>> {
         let results = self.search(prompts, beams)?;
         let texts: Vec<Vec<Token>> = results.iter().map(|result| self.text(result)).collect();
-        let alignments = self.align(&prompts[0], &texts)?;
+        let alignments = self.align(prompts, &texts)?;
         let windows = results.iter().zip(texts).zip(&alignments);
         Ok(windows
             .map(|((result, text), alignment)| generated(result, text, alignment))
@@ -181,21 +147,59 @@ impl Ct2Batch<'_> {
         tokens.filter(|&token| token < end_of_text).collect()
     }
 
-    /// CTranslate2 takes one prompt for the whole batch.
-    fn align(&self, prompt: &[Token], texts: &[Vec<Token>]) -> Result<Vec<WhisperAlignmentResult>> {
+    /// CTranslate2 takes one prompt for the whole batch, and cannot take a part of the batch. So each
+    /// language and task gets a pass of its own, in which the other windows have no text.
+    fn align(
+        &self,
+        prompts: &[Vec<Token>],
+        texts: &[Vec<Token>],
+    ) -> Result<Vec<WhisperAlignmentResult>> {
+        let openings: Vec<_> = prompts.iter().map(|prompt| self.opening(prompt)).collect();
+        let mut aligned: Vec<Option<WhisperAlignmentResult>> = texts.iter().map(|_| None).collect();
+        while let Some(first) = aligned.iter().position(Option::is_none) {
+            let opening = &openings[first];
+            let text_if_same = |(own, text): (_, &Vec<Token>)| match own == opening {
+                true => text.clone(),
+                false => Vec::new(),
+            };
+            let texts: Vec<_> = openings.iter().zip(texts).map(text_if_same).collect();
+            let frames = &self.filled_frames;
+            let results = self
+                .whisper
+                .align(&self.states, opening, &texts, frames, MEDIAN_FILTER_WIDTH)
+                .map_err(failure)?;
+            for ((slot, own), result) in aligned.iter_mut().zip(&openings).zip(results) {
+                if own == opening {
+                    *slot = Some(result);
+                }
+            }
+        }
+        Ok(aligned.into_iter().flatten().collect())
+    }
+
+    /// Alignment wants no hotwords, and itself adds the token that turns timestamps off.
+    fn opening(&self, prompt: &[Token]) -> Vec<Token> {
         let special = self.vocabulary.special;
-        // It wants no hotwords, and itself adds the token that turns timestamps off.
-        let opening: Vec<Token> = prompt
-            .iter()
-            .copied()
+        let tokens = prompt.iter().copied();
+        tokens
             .skip_while(|&token| token != special.start_of_transcript)
             .take_while(|&token| token != special.no_timestamps)
-            .collect();
-        let frames = &self.filled_frames;
-        self.whisper
-            .align(&self.states, &opening, texts, frames, MEDIAN_FILTER_WIDTH)
-            .map_err(failure)
+            .collect()
     }
+}
+
+/// The frames of each window that alignment looks at.
+fn frames_to_align(windows: &[&Mel]) -> Vec<usize> {
+    let steps_of = |mel: &&Mel| (mel.filled_frames / MEL_FRAMES_PER_STEP).max(1);
+    let mut steps: Vec<usize> = windows.iter().map(steps_of).collect();
+    // Among windows that are all as long, CTranslate2 takes the padding after a short text for
+    // tokens, and that moves its times. A difference of one step avoids that.
+    if steps.len() > 1 && steps.iter().all(|&count| count == steps[0]) {
+        let is_full = steps[0] * MEL_FRAMES_PER_STEP == MEL_FRAMES;
+        steps[0] = if is_full { steps[0] - 1 } else { steps[0] + 1 };
+    }
+    let frames = steps.into_iter().map(|count| count * MEL_FRAMES_PER_STEP);
+    frames.collect()
 }
 
 fn generated(
@@ -216,18 +220,5 @@ fn generated(
 }
 
 fn failure(cause: anyhow::Error) -> Error {
-    let words = cause.to_string().to_lowercase();
-    let error = if OUT_OF_MEMORY_SIGNS.iter().any(|sign| words.contains(sign)) {
-        error!(
-            OutOfMemory,
-            "The device has too little free memory for this model. \
-             Free some, or choose a smaller model."
-        )
-    } else {
-        error!(
-            InferenceFailed,
-            "The model failed: {cause}. The operator can run `video-mcp doctor`."
-        )
-    };
-    error.caused_by(cause)
+    video_mcp_gpu::failure(&cause.to_string())
 }

@@ -29,4 +29,5 @@ pub use preparations::{
 pub use service::Service;
 pub use settings::{Limits, Settings};
 pub use sources::{Source, Upload};
+pub use speech::Health;
 pub use video_mcp_media::local::{Access, MAX_SIDECARS, Opened};

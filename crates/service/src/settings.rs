@@ -13,8 +13,8 @@ pub struct Settings {
     pub data_dir: PathBuf,
     pub cache_dir: PathBuf,
     pub models_dir: PathBuf,
-    /// The resident model.
-    pub model: ModelName,
+    /// The resident model. `None` takes the one that suits the device.
+    pub model: Option<ModelName>,
     pub model_hub: String,
     pub access: Access,
     pub ytdlp: PathBuf,

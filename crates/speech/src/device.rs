@@ -1,7 +1,8 @@
-//! What a recogniser runs on, and how much it has done.
+//! What a recogniser runs on, whether that works, and how much it has done.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use video_mcp_core::Error;
 
 /// The hardware that does the arithmetic.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +29,49 @@ pub struct Gpu {
     pub name: String,
     pub total_bytes: u64,
     pub free_bytes: u64,
+}
+
+/// How one of the places where batches run stands.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LaneReport {
+    /// Such as `the CPU`. A large card has two lanes.
+    pub device: String,
+    pub standing: Standing,
+}
+
+impl LaneReport {
+    /// Why it is out of service, if it is.
+    pub fn failure(&self) -> Option<&Error> {
+        match &self.standing {
+            Standing::Failed(cause) => Some(cause),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing {
+    /// It has not yet loaded the resident model.
+    Untested,
+    Working(SelfTest),
+    Failed(Error),
+}
+
+/// The outcome of a self-test that did not fail.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SelfTest {
+    Passed,
+    /// It ran, but the model may never have known the words. Holds what it heard instead.
+    Inconclusive(String),
+}
+
+impl std::fmt::Display for SelfTest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Passed => f.write_str("passed its self-test"),
+            Self::Inconclusive(heard) => write!(f, "ran its self-test, but heard {heard:?}"),
+        }
+    }
 }
 
 /// A recogniser's counters since it started.

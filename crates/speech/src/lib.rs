@@ -13,10 +13,11 @@ mod priority;
 mod recognizer;
 pub mod scheduler;
 mod segments;
+pub mod test_clip;
 
 pub use audio::{Window, windows};
 pub use compute::compute;
-pub use device::{Device, Gpu, Usage};
+pub use device::{Device, Gpu, LaneReport, SelfTest, Standing, Usage};
 pub use driver::{Piece, transcribe};
 pub use model_name::ModelName;
 pub use priority::Priority;

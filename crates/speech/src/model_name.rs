@@ -30,6 +30,16 @@ impl ModelName {
         LISTED.into_iter().map(|name| Self(name.to_owned()))
     }
 
+    /// The default on a GPU.
+    pub fn large_v3() -> Self {
+        Self("large-v3".to_owned())
+    }
+
+    /// The default on a CPU.
+    pub fn small() -> Self {
+        Self("small".to_owned())
+    }
+
     /// Parses a caller's choice, in any letter case. A path is refused.
     pub fn listed(name: &str) -> Result<Self> {
         let found = Self::all_listed().find(|known| known.0.eq_ignore_ascii_case(name.trim()));

@@ -1,6 +1,6 @@
 //! What the service asks of any speech model, wherever it runs.
 
-use crate::{Device, ModelName, Piece, Priority, Usage, Window};
+use crate::{Device, LaneReport, ModelName, Piece, Priority, Usage, Window};
 use async_trait::async_trait;
 use video_mcp_core::transcript::{Decoding, Task};
 use video_mcp_core::{Millis, Result, TimeRange};
@@ -35,6 +35,12 @@ pub trait Recognizer: Send + Sync {
     /// What it runs on, with each GPU's memory as it is now.
     fn device(&self) -> Device;
 
+    /// How each of its lanes stands. A fallback is left out until it is needed.
+    fn lanes(&self) -> Vec<LaneReport>;
+
+    /// The model that suits the device. It changes when a fallback takes over or stands down.
+    fn default_model(&self) -> ModelName;
+
     /// How much it has done since it started.
     fn usage(&self) -> Usage;
 
@@ -49,11 +55,11 @@ pub trait Recognizer: Send + Sync {
     async fn install(&self, model: &ModelName) -> Result<()>;
 
     /// Makes this the resident model, which is loaded ahead of any job and kept between jobs.
-    /// Returns once it has loaded, or with why it cannot. Call it again after a failure or a
-    /// repair.
+    /// Returns once it has loaded and passed its self-test, or with why it cannot. Call it again
+    /// after a failure, a repair, or a change of [`Self::default_model`].
     async fn keep_loaded(&self, model: &ModelName) -> Result<()>;
 
-    /// Fails for as long as the latest attempt to load the resident model is one that failed.
+    /// Fails for as long as no lane can run the resident model.
     fn health(&self) -> Result<()>;
 
     /// Refuses a model that is not installed, and options that the model cannot honour.
@@ -79,7 +85,7 @@ pub trait Session: Send + Sync {
     /// The code of the spoken language, as far as it is known by now.
     fn language(&self) -> Option<String>;
 
-    /// How many windows to keep under way, so that the device is never idle. It changes with load.
+    /// How many unfinished windows to keep, so that the device is never idle. It changes with load.
     fn windows_in_flight(&self) -> usize;
 
     /// Says that there are only `count` windows in all, so that none waits for another to come.

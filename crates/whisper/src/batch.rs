@@ -5,9 +5,14 @@ use crate::engine::{Engine, Generated, LanguageProbability, Model};
 use crate::mel::Mel;
 use crate::model::{ModelFiles, Token, Vocabulary};
 use std::sync::Arc;
-use video_mcp_core::Result;
+use video_mcp_core::text::excerpt;
 use video_mcp_core::transcript::Task;
-use video_mcp_speech::scheduler::BatchRunner;
+use video_mcp_core::{Result, fail};
+use video_mcp_speech::scheduler::{BatchRunner, LaneSpec};
+use video_mcp_speech::{SelfTest, test_clip};
+
+/// So many further beams take the memory of one window.
+const BEAMS_PER_SLOT: usize = 4;
 
 /// One try at one window.
 pub struct Attempt {
@@ -39,10 +44,33 @@ pub struct BatchKey {
 pub struct LoadedModel {
     model: Box<dyn Model>,
     vocabulary: Arc<Vocabulary>,
+    /// The operator's own model may not know English.
+    is_operators_own: bool,
 }
 
+/// The fallback's lanes come after the engine's.
 pub struct WhisperRunner {
     pub engine: Box<dyn Engine>,
+    pub fallback: Option<Box<dyn Engine>>,
+    own_lanes: usize,
+}
+
+impl WhisperRunner {
+    pub fn new(engine: Box<dyn Engine>, fallback: Option<Box<dyn Engine>>) -> Self {
+        Self {
+            own_lanes: engine.lanes().len(),
+            engine,
+            fallback,
+        }
+    }
+
+    /// The lane's engine, and its number there.
+    fn engine_of(&self, lane: usize) -> (&dyn Engine, usize) {
+        match (&self.fallback, lane.checked_sub(self.own_lanes)) {
+            (Some(fallback), Some(lane)) => (&**fallback, lane),
+            _ => (&*self.engine, lane),
+        }
+    }
 }
 
 impl BatchRunner for WhisperRunner {
@@ -52,22 +80,60 @@ impl BatchRunner for WhisperRunner {
     type Reply = Decoded;
     type BatchKey = BatchKey;
 
-    fn lanes(&self) -> usize {
-        self.engine.lanes()
+    fn lanes(&self) -> Vec<LaneSpec> {
+        let fallbacks = self.fallback.iter().flat_map(|engine| engine.lanes());
+        let mark = |spec| LaneSpec {
+            is_fallback: true,
+            ..spec
+        };
+        let own = self.engine.lanes().into_iter();
+        own.chain(fallbacks.map(mark)).collect()
     }
 
     fn fits(&self, lane: usize, files: &ModelFiles) -> bool {
-        self.engine.fits(lane, files)
+        let (engine, lane) = self.engine_of(lane);
+        engine.fits(lane, files)
     }
 
     fn load(&self, lane: usize, files: &ModelFiles) -> Result<LoadedModel> {
+        let (engine, lane) = self.engine_of(lane);
         Ok(LoadedModel {
-            model: self.engine.load(lane, files)?,
+            model: engine.load(lane, files)?,
             vocabulary: files.vocabulary.clone(),
+            is_operators_own: files.name.is_folder(),
         })
     }
 
-    fn batch_size(loaded: &LoadedModel) -> usize {
+    /// It takes the way of any window: the language, the words and their times.
+    fn self_test(loaded: &LoadedModel) -> Result<SelfTest> {
+        let (clip, vocabulary) = (test_clip::window(), &loaded.vocabulary);
+        let attempt = Attempt {
+            mel: Mel::new(clip.samples(), clip.gain(), vocabulary.mel_bins()),
+            language: (!vocabulary.is_multilingual()).then(|| vocabulary.english()),
+            task: Task::Transcribe,
+            prefix: Arc::default(),
+            beams: 1,
+        };
+        let decoded = Self::run(loaded, &[&attempt])?;
+        let tokens = decoded.iter().flat_map(|one| &one.generated.tokens);
+        let bytes: Vec<u8> = tokens.flat_map(|&token| vocabulary.bytes(token)).collect();
+        let text = String::from_utf8_lossy(&bytes);
+        let heard = excerpt(text.trim(), 80);
+        if test_clip::matches(&text) {
+            Ok(SelfTest::Passed)
+        } else if loaded.is_operators_own {
+            Ok(SelfTest::Inconclusive(heard))
+        } else {
+            fail!(
+                InferenceFailed,
+                "The model failed its self-test: it heard {heard:?} for {:?}. \
+                 The device computes wrongly, or the model is corrupt and its folder should go.",
+                test_clip::WORDS
+            )
+        }
+    }
+
+    fn batch_size(loaded: &LoadedModel) -> Result<usize> {
         loaded.model.batch_size()
     }
 
@@ -78,13 +144,13 @@ impl BatchRunner for WhisperRunner {
         }
     }
 
-    /// Every beam costs as much memory as a window.
+    /// Beams share the keys and values of the sound, which are most of a window's memory.
     fn slots(key: &BatchKey) -> usize {
-        key.beams
+        1 + (key.beams - 1).div_ceil(BEAMS_PER_SLOT)
     }
 
     fn run(loaded: &LoadedModel, attempts: &[&Attempt]) -> Result<Vec<Decoded>> {
-        let LoadedModel { model, vocabulary } = loaded;
+        let (model, vocabulary) = (&loaded.model, &loaded.vocabulary);
         let mels: Vec<&Mel> = attempts.iter().map(|attempt| &attempt.mel).collect();
         let mut encoded = model.encode(&mels)?;
         let detected = if attempts.iter().any(|attempt| attempt.language.is_none()) {
@@ -110,11 +176,22 @@ impl BatchRunner for WhisperRunner {
             });
         }
         let generated = encoded.generate(&prompts, attempts[0].beams)?;
+        // Otherwise arithmetic that has gone wrong would pass for words, or for silence.
+        if generated
+            .iter()
+            .any(|one| one.no_speech_probability.is_nan())
+        {
+            fail!(
+                InferenceFailed,
+                "The model's scores are not numbers. The operator can run `video-mcp doctor`."
+            );
+        }
         let complete = |(reply, generated)| Decoded { generated, ..reply };
         Ok(replies.into_iter().zip(generated).map(complete).collect())
     }
 
-    fn release_spare_memory(&self) {
-        self.engine.release_spare_memory();
+    fn release_spare_memory(&self, lane: usize) {
+        let (engine, lane) = self.engine_of(lane);
+        engine.release_spare_memory(lane);
     }
 }

@@ -3,7 +3,8 @@
 use crate::mel::Mel;
 use crate::model::{ModelFiles, Token};
 use video_mcp_core::Result;
-use video_mcp_speech::Device;
+use video_mcp_speech::scheduler::LaneSpec;
+use video_mcp_speech::{Device, ModelName};
 
 /// The encoder gives one state for each step of this many mel frames.
 pub const MEL_FRAMES_PER_STEP: usize = 2;
@@ -17,8 +18,11 @@ pub trait Engine: Send + Sync {
     /// The device as it is now.
     fn device(&self) -> Device;
 
-    /// How many batches can run at once: one for each GPU, or one for the CPU.
-    fn lanes(&self) -> usize;
+    /// One for each batch that can run at once.
+    fn lanes(&self) -> Vec<LaneSpec>;
+
+    /// The best model that it runs at a useful speed.
+    fn default_model(&self) -> ModelName;
 
     /// Whether the model could be loaded beside what the lane already holds.
     fn fits(&self, lane: usize, files: &ModelFiles) -> bool;
@@ -27,13 +31,13 @@ pub trait Engine: Send + Sync {
     fn load(&self, lane: usize, files: &ModelFiles) -> Result<Box<dyn Model>>;
 
     /// Called when a lane has run out of work or dropped a model.
-    fn release_spare_memory(&self) {}
+    fn release_spare_memory(&self, _lane: usize) {}
 }
 
 /// A loaded model. Its methods block, and report a full device as `Code::OutOfMemory`.
 pub trait Model {
-    /// The most windows that a batch should hold.
-    fn batch_size(&self) -> usize;
+    /// The most windows that a batch should hold now. Fails if the device is lost.
+    fn batch_size(&self) -> Result<usize>;
 
     /// Runs the encoder on one or more windows.
     fn encode(&self, windows: &[&Mel]) -> Result<Box<dyn EncodedBatch + '_>>;

@@ -10,7 +10,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use video_mcp_core::{Error, Result};
 use video_mcp_speech::scheduler::Scheduler;
-use video_mcp_speech::{Device, ModelName, Options, Piece, Priority, Recognizer, Session, Usage};
+use video_mcp_speech::{
+    Device, LaneReport, ModelName, Options, Piece, Priority, Recognizer, Session, Usage,
+};
 
 /// Runs any Whisper model of a catalog on one engine, and shares that engine between jobs.
 pub struct WhisperRecognizer {
@@ -21,18 +23,25 @@ pub struct WhisperRecognizer {
 }
 
 impl WhisperRecognizer {
-    /// Starts the engine's lanes, and loads no model. With `idle_unload`, even the resident model
-    /// is dropped after that long unused.
+    /// Starts the engine's lanes, and loads no model. The `fallback` works while all of them have
+    /// failed. With `idle_unload`, even the resident model is dropped after that long unused.
     pub fn start(
         engine: Box<dyn Engine>,
+        fallback: Option<Box<dyn Engine>>,
         catalog: Catalog,
         idle_unload: Option<Duration>,
     ) -> Result<Self> {
         Ok(Self {
-            scheduler: Scheduler::start(WhisperRunner { engine }, idle_unload)?,
+            scheduler: Scheduler::start(WhisperRunner::new(engine, fallback), idle_unload)?,
             catalog: Arc::new(catalog),
             resident_unreadable: Mutex::default(),
         })
+    }
+
+    /// The fallback, while it does the work.
+    fn fallback(&self) -> Option<&dyn Engine> {
+        let fallback = self.scheduler.runner().fallback.as_deref();
+        fallback.filter(|_| self.scheduler.is_on_fallback())
     }
 
     /// Runs work that reads a model's files, off the async threads and in the caller's span.
@@ -57,7 +66,23 @@ impl WhisperRecognizer {
 #[async_trait]
 impl Recognizer for WhisperRecognizer {
     fn device(&self) -> Device {
-        self.scheduler.runner().engine.device()
+        let preferred = self.scheduler.runner().engine.device();
+        let Some(fallback) = self.fallback() else {
+            return preferred;
+        };
+        Device {
+            gpus: preferred.gpus,
+            ..fallback.device()
+        }
+    }
+
+    fn lanes(&self) -> Vec<LaneReport> {
+        self.scheduler.lanes()
+    }
+
+    fn default_model(&self) -> ModelName {
+        let preferred = &*self.scheduler.runner().engine;
+        self.fallback().unwrap_or(preferred).default_model()
     }
 
     fn usage(&self) -> Usage {

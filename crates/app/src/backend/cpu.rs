@@ -5,7 +5,8 @@ use crate::settings::Compute;
 use video_mcp_core::{Error, Result, cores, error};
 #[cfg(target_arch = "x86_64")]
 use video_mcp_int8::{kernels::Isa, whisper::Int8Whisper};
-use video_mcp_speech::Device;
+use video_mcp_speech::scheduler::LaneSpec;
+use video_mcp_speech::{Device, ModelName};
 use video_mcp_whisper::engine::{Engine, Model};
 use video_mcp_whisper::model::ModelFiles;
 
@@ -56,19 +57,19 @@ impl CpuLibrary {
 pub struct Cpu {
     library: CpuLibrary,
     threads: usize,
-    why_not_cuda: &'static str,
+    why_not_cuda: String,
 }
 
 impl Cpu {
     /// Fails if this build does not have the library.
-    pub fn new(library: CpuLibrary, why_not_cuda: &'static str) -> Result<Self> {
+    pub fn new(library: CpuLibrary, why_not_cuda: &str) -> Result<Self> {
         if library.is_ct2() && !cfg!(feature = "ct2") {
             return Err(library.not_built_in());
         }
         Ok(Self {
             library,
             threads: cores().min(MAX_THREADS),
-            why_not_cuda,
+            why_not_cuda: why_not_cuda.to_owned(),
         })
     }
 
@@ -78,7 +79,8 @@ impl Cpu {
 
     #[cfg(feature = "ct2")]
     fn load_in_ct2(&self, files: &ModelFiles) -> Result<Box<dyn Model>> {
-        use video_mcp_ct2::{Arithmetic, Ct2Whisper};
+        use video_mcp_ct2::Ct2Whisper;
+        use video_mcp_gpu::Arithmetic;
         let arithmetic = if self.is_float32() {
             Arithmetic::Float32
         } else {
@@ -104,8 +106,15 @@ impl Engine for Cpu {
         }
     }
 
-    fn lanes(&self) -> usize {
-        1
+    fn lanes(&self) -> Vec<LaneSpec> {
+        vec![LaneSpec {
+            device: "the CPU".to_owned(),
+            ..LaneSpec::default()
+        }]
+    }
+
+    fn default_model(&self) -> ModelName {
+        ModelName::small()
     }
 
     /// The weights are stored in float16. The rest of the allowance is for loading and for batches.
@@ -129,7 +138,7 @@ impl Engine for Cpu {
         }
     }
 
-    fn release_spare_memory(&self) {
+    fn release_spare_memory(&self, _: usize) {
         allocator::return_freed_pages();
     }
 }

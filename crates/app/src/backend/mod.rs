@@ -22,8 +22,9 @@ pub fn prepare_allocator(settings: &Settings) {
 /// Loads no model. Fails if the settings ask for what this machine or this build cannot do, and
 /// then says how to get it.
 pub fn recognizer(settings: &Settings) -> Result<Arc<dyn Recognizer>> {
-    let engine = engine(settings)?;
-    let recognizer = WhisperRecognizer::start(engine, catalog(settings)?, settings.idle_unload())?;
+    let Engines { engine, fallback } = engines(settings)?;
+    let (catalog, idle_unload) = (catalog(settings)?, settings.idle_unload());
+    let recognizer = WhisperRecognizer::start(engine, fallback, catalog, idle_unload)?;
     Ok(Arc::new(recognizer))
 }
 
@@ -33,17 +34,26 @@ pub fn catalog(settings: &Settings) -> Result<Catalog> {
     Ok(Catalog::new(settings.models_dir()?, hub))
 }
 
-fn engine(settings: &Settings) -> Result<Box<dyn Engine>> {
-    let why_not_cuda = match settings.device {
-        DeviceChoice::Cpu => "VIDEO_MCP_DEVICE is cpu",
-        choice => match gpu::find(settings) {
-            Ok(cuda) => return Ok(cuda),
-            Err(reason) if choice == DeviceChoice::Cuda => {
-                bail!("VIDEO_MCP_DEVICE is cuda, but {reason}.")
-            }
-            Err(reason) => reason,
+struct Engines {
+    engine: Box<dyn Engine>,
+    fallback: Option<Box<dyn Engine>>,
+}
+
+fn engines(settings: &Settings) -> Result<Engines> {
+    let cpu = |why_not_cuda: &str| -> Result<Box<dyn Engine>> {
+        let library = CpuLibrary::choose(settings.compute);
+        Ok(Box::new(Cpu::new(library, why_not_cuda)?))
+    };
+    let (engine, fallback) = match settings.device {
+        DeviceChoice::Cpu => (cpu("VIDEO_MCP_DEVICE is cpu")?, None),
+        DeviceChoice::Cuda => match gpu::find(settings) {
+            Ok(gpus) => (gpus, None),
+            Err(reason) => bail!("VIDEO_MCP_DEVICE is cuda, but {reason}."),
+        },
+        DeviceChoice::Auto => match gpu::find(settings) {
+            Ok(gpus) => (gpus, Some(cpu("every GPU has failed")?)),
+            Err(reason) => (cpu(&reason)?, None),
         },
     };
-    let library = CpuLibrary::choose(settings.compute);
-    Ok(Box::new(Cpu::new(library, why_not_cuda)?))
+    Ok(Engines { engine, fallback })
 }

@@ -1,32 +1,54 @@
 //! `doctor`: the running daemon's report if there is one, and otherwise our own.
 
-use super::{FAILURE, SUCCESS, print, print_json};
+use super::speed::{self, Speed};
+use super::{FAILURE, INTERRUPTED, SUCCESS, print, print_json};
 use crate::cli::Cli;
 use crate::{backend, connect};
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::json;
 use video_mcp_core::Code;
 use video_mcp_server::Call;
 use video_mcp_service::operations::{Check, DoctorReply, examine};
 
-pub async fn run(cli: &Cli) -> Result<i32> {
-    let report = match connect::running(cli)?
-        .call(Call::new("doctor", json!({})))
-        .await
-    {
+#[derive(Serialize)]
+struct Findings<'a> {
+    #[serde(flatten)]
+    report: &'a DoctorReply,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    speed: Option<&'a Speed>,
+}
+
+pub async fn run(cli: &Cli, times_speed: bool) -> Result<i32> {
+    // This comes first since it starts a daemon, whose model then need not be loaded twice.
+    let timed = match times_speed {
+        true => match speed::measure(cli).await.transpose() {
+            None => return Ok(INTERRUPTED),
+            timed => timed,
+        },
+        false => None,
+    };
+    let report = &report(cli).await?;
+    let speed = timed.as_ref().and_then(|timed| timed.as_ref().ok());
+    if cli.json {
+        print_json(&Findings { report, speed })?;
+    } else {
+        print_table(report)?;
+        speed.map(print).transpose()?;
+    }
+    timed.transpose()?;
+    Ok(if report.ok { SUCCESS } else { FAILURE })
+}
+
+async fn report(cli: &Cli) -> Result<DoctorReply> {
+    let daemon = connect::running(cli)?;
+    match daemon.call(Call::new("doctor", json!({}))).await {
         Err(cause) if cause.code == Code::NotReady => {
             let recognizer = backend::recognizer(&cli.settings)?;
-            let settings = cli.settings.service(recognizer.device().is_gpu())?;
-            examine(&settings, &*recognizer, Ok(())).await
+            Ok(examine(&cli.settings.service()?, &*recognizer).await)
         }
-        answer => answer?.into_reply()?,
-    };
-    if cli.json {
-        print_json(&report)?;
-    } else {
-        print_table(&report)?;
+        answer => Ok(answer?.into_reply()?),
     }
-    Ok(if report.ok { SUCCESS } else { FAILURE })
 }
 
 fn print_table(report: &DoctorReply) -> Result<()> {

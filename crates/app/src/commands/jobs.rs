@@ -143,7 +143,7 @@ impl Runner {
     }
 
     /// `None` after an interruption, which cancels the job.
-    async fn run(
+    pub async fn run(
         &self,
         source: &str,
         tool: &str,

@@ -6,6 +6,7 @@ mod jobs;
 mod library;
 pub mod prepare;
 mod serve;
+mod speed;
 pub mod transcribe;
 
 use crate::cli::{Cli, Command};
@@ -52,7 +53,7 @@ pub async fn run(cli: Cli) -> Result<i32> {
             library::search(&cli, arguments).await?;
         }
         Command::InstallModel { name } => install_model::run(&cli.settings, name).await?,
-        Command::Doctor => return doctor::run(&cli).await,
+        Command::Doctor { speed } => return doctor::run(&cli, *speed).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut crate::cli::command(), "video-mcp", &mut script);

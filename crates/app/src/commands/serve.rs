@@ -1,7 +1,7 @@
 //! `serve`: takes the data folder, starts the service, and listens until told to stop.
 
 use crate::backend;
-use crate::settings::Settings;
+use crate::settings::{DeviceChoice, Settings};
 use anyhow::{Context, Result, bail};
 use std::io::IsTerminal;
 use std::path::Path;
@@ -30,7 +30,7 @@ pub async fn run(settings: &Settings, on_demand: bool) -> Result<()> {
     );
     let recognizer = backend::recognizer(settings)?;
     let device = recognizer.device();
-    let service_settings = settings.service(device.is_gpu())?;
+    let service_settings = settings.service()?;
     let (data_dir, mut access) = (service_settings.data_dir.clone(), settings.guard());
     let lock = match Lock::try_acquire(&data_dir)? {
         Some(lock) => lock,
@@ -69,25 +69,30 @@ pub async fn run(settings: &Settings, on_demand: bool) -> Result<()> {
             stopping.clone(),
         )));
     }
-    let (model, compute) = (&service.settings.model, device.compute);
+    let (model, compute) = (service.speech.resident(), device.compute);
     tracing::info!(
         "listening on {address} model={model} device={} compute={compute} ({})",
         device.device,
         device.reason
     );
 
-    tokio::select! {
-        () = socket.serve(on_demand.then_some(ON_DEMAND_LINGER)) => {}
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
+    let needs_gpu = settings.device == DeviceChoice::Cuda;
+    let gpu_failure = tokio::select! {
+        () = socket.serve(on_demand.then_some(ON_DEMAND_LINGER)) => None,
+        _ = terminate.recv() => None,
+        _ = interrupt.recv() => None,
+        cause = service.speech.device_failure(), if needs_gpu => Some(cause),
+    };
     tracing::info!("stopping; unfinished jobs go on at the next start");
     service.shut_down().await;
     stopping.cancel();
     if let Some(server) = http_server {
         let _ = tokio::time::timeout(DRAIN, server).await;
     }
-    Ok(())
+    match gpu_failure {
+        Some(cause) => bail!("VIDEO_MCP_DEVICE is cuda, but every GPU has failed. {cause}"),
+        None => Ok(()),
+    }
 }
 
 /// A daemon that a client started gives way. Another `serve` does not.

@@ -75,8 +75,8 @@ fn window_bytes(network: &Network) -> u64 {
 }
 
 impl Model for Int8Whisper {
-    fn batch_size(&self) -> usize {
-        self.batch_size
+    fn batch_size(&self) -> Result<usize> {
+        Ok(self.batch_size)
     }
 
     fn encode(&self, windows: &[&Mel]) -> Result<Box<dyn EncodedBatch + '_>> {

@@ -94,7 +94,8 @@ fn describe_device(service: &Service) -> String {
     };
     format!(
         "Whisper {} on {hardware}, {}",
-        service.settings.model, device.compute
+        service.speech.resident(),
+        device.compute
     )
 }
 

@@ -1,7 +1,9 @@
 //! The recogniser, its resident model, and the slots that transcriptions run in.
 
+mod health;
 mod resident;
 
+pub use health::Health;
 pub(crate) use resident::install_backoff;
 
 use crate::disk::Disk;
@@ -9,7 +11,7 @@ use crate::jobs::Slots;
 use crate::media::Media;
 use crate::sources::Source;
 use crate::{Limits, Settings};
-use resident::ModelState;
+use resident::Resident;
 use std::sync::Arc;
 use tokio::sync::{mpsc, watch};
 use video_mcp_core::transcript::Task;
@@ -27,9 +29,10 @@ const PIECES_AHEAD: usize = 16;
 
 pub struct Speech {
     pub(crate) recognizer: Arc<dyn Recognizer>,
-    pub(crate) resident: ModelName,
     pub(crate) slots: Slots,
-    state: watch::Sender<ModelState>,
+    /// The operator's choice of resident model.
+    chosen_model: Option<ModelName>,
+    resident: watch::Sender<Resident>,
     media: Arc<dyn Media>,
     disk: Arc<Disk>,
     limits: Limits,
@@ -50,10 +53,12 @@ impl Speech {
         media: &Arc<dyn Media>,
         disk: &Arc<Disk>,
     ) -> Self {
+        let model = settings.model.clone();
+        let model = model.unwrap_or_else(|| recognizer.default_model());
         Self {
-            state: watch::Sender::new(ModelState::at_start(&*recognizer, &settings.model)),
+            chosen_model: settings.model.clone(),
+            resident: watch::Sender::new(Resident::new(&*recognizer, model)),
             recognizer,
-            resident: settings.model.clone(),
             slots: Slots::new(TRANSCRIPTIONS_AT_ONCE),
             media: media.clone(),
             disk: disk.clone(),
@@ -67,9 +72,10 @@ impl Speech {
 
     /// The installed models, the resident one first.
     pub fn model_names(&self) -> Vec<String> {
+        let resident = self.resident();
         let mut others = self.recognizer.installed_models();
-        others.retain(|name| name.to_string() != self.resident.to_string());
-        [&self.resident]
+        others.retain(|name| name.to_string() != resident.to_string());
+        [&resident]
             .into_iter()
             .chain(&others)
             .map(ModelName::to_string)
@@ -83,9 +89,10 @@ impl Speech {
         language: Option<&str>,
         task: Option<Task>,
     ) -> Result<Options> {
+        let resident = self.resident();
         let model = match model {
-            Some(name) if name != self.resident.to_string() => ModelName::listed(name)?,
-            _ => self.resident.clone(),
+            Some(name) if name != resident.to_string() => ModelName::listed(name)?,
+            _ => resident,
         };
         let language = language::from_argument("language", language)?;
         Ok(Options {
@@ -147,7 +154,8 @@ impl Speech {
             Ok::<(), video_mcp_core::Error>(())
         };
         let (transcribed, ()) = tokio::try_join!(async { Ok(transcribe.await) }, collect)?;
-        transcribed.map(|()| sound.broke_off.get().copied())
+        transcribed.map_err(|cause| self.excuse_lost_gpu(cause))?;
+        Ok(sound.broke_off.get().copied())
     }
 }
 

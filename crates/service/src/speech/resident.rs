@@ -17,7 +17,13 @@ pub(crate) fn install_backoff() -> ExponentialBuilder {
         .without_max_times()
 }
 
-pub(super) enum ModelState {
+/// The model that is kept loaded, and how far that has got.
+pub(super) struct Resident {
+    model: ModelName,
+    state: ModelState,
+}
+
+enum ModelState {
     Installing,
     Loading,
     Ready,
@@ -25,44 +31,52 @@ pub(super) enum ModelState {
     Failed(Error),
 }
 
-impl ModelState {
-    pub fn at_start(recognizer: &dyn Recognizer, model: &ModelName) -> Self {
-        match recognizer.is_installed(model) {
-            true => Self::Loading,
-            false => Self::Installing,
+impl Resident {
+    pub fn new(recognizer: &dyn Recognizer, model: ModelName) -> Self {
+        let state = match recognizer.is_installed(&model) {
+            true => ModelState::Loading,
+            false => ModelState::Installing,
+        };
+        Self { model, state }
+    }
+
+    pub fn failure(&self) -> Option<&Error> {
+        match &self.state {
+            ModelState::Failed(cause) => Some(cause),
+            _ => None,
         }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        matches!(self.state, ModelState::Ready)
     }
 }
 
 impl Speech {
-    /// Fails if the resident model could not be installed or loaded. Being busy with that is
-    /// healthy.
-    pub fn health(&self) -> Result<()> {
-        match &*self.state.borrow() {
-            ModelState::Failed(cause) => Err(cause.clone()),
-            _ => self.recognizer.health(),
-        }
+    /// The model that a request gets if it names none.
+    pub fn resident(&self) -> ModelName {
+        self.resident.borrow().model.clone()
     }
 
     pub(crate) fn is_installing(&self, model: &ModelName) -> bool {
-        *model == self.resident && matches!(*self.state.borrow(), ModelState::Installing)
+        let resident = self.resident.borrow();
+        *model == resident.model && matches!(resident.state, ModelState::Installing)
     }
 
     /// Waits while this is the resident model and is being installed or loaded.
     pub(crate) async fn await_model(&self, model: &ModelName) -> Result<()> {
-        if *model == self.resident {
-            let is_settled = |state: &_| matches!(state, ModelState::Ready | ModelState::Failed(_));
-            let _ = self.state.subscribe().wait_for(is_settled).await;
-        }
+        let is_settled = |resident: &Resident| {
+            *model != resident.model || resident.is_ready() || resident.failure().is_some()
+        };
+        let _ = self.resident.subscribe().wait_for(is_settled).await;
         self.ensure_installed(model)
     }
 
     /// Fails with the reason, if this is the resident model and its install did not work.
     pub(super) fn ensure_installed(&self, model: &ModelName) -> Result<()> {
-        match &*self.state.borrow() {
-            ModelState::Failed(cause)
-                if *model == self.resident && !self.recognizer.is_installed(model) =>
-            {
+        let resident = self.resident.borrow();
+        match resident.failure() {
+            Some(cause) if *model == resident.model && !self.recognizer.is_installed(model) => {
                 Err(error!(
                     ModelMissing,
                     "The model {model} is not installed. {cause} The operator can run \
@@ -75,36 +89,46 @@ impl Speech {
 
     /// Keeps the resident model installed and loaded, for as long as the daemon runs.
     pub(crate) async fn provide_model(self: Arc<Self>) {
+        let recognizer = &*self.recognizer;
+        let set_state = |state| self.resident.send_modify(|resident| resident.state = state);
         let mut pauses = install_backoff().build();
         loop {
-            match self.install_and_load().await {
+            let default = recognizer.default_model();
+            let device_changed = || recognizer.default_model() != default;
+            let model = self.chosen_model.as_ref().unwrap_or(&default);
+            if *model != self.resident() {
+                tracing::info!("the resident model is now {model}");
+                let resident = Resident::new(recognizer, model.clone());
+                self.resident.send_replace(resident);
+            }
+            match install_and_load(recognizer, model).await {
+                _ if device_changed() => {}
                 Ok(()) => {
-                    self.state.send_replace(ModelState::Ready);
+                    set_state(ModelState::Ready);
                     pauses = install_backoff().build();
-                    until(|| self.recognizer.health().is_err()).await;
+                    until(|| recognizer.health().is_err() || device_changed()).await;
                 }
                 Err(cause) => {
                     tracing::error!("{}", cause.with_causes());
-                    self.state.send_replace(ModelState::Failed(cause));
-                    // The operator may repair it sooner than our next try.
-                    let was_installed = self.recognizer.is_installed(&self.resident);
-                    let changed =
-                        until(|| self.recognizer.is_installed(&self.resident) != was_installed);
+                    set_state(ModelState::Failed(cause));
+                    // The operator, or a job's own load, may mend it sooner than our next try.
+                    let look = || (recognizer.is_installed(model), recognizer.health().is_ok());
+                    let before = look();
+                    let changed = until(|| look() != before || device_changed());
                     let _ = tokio::time::timeout(pauses.next().unwrap_or_default(), changed).await;
                 }
             }
         }
     }
+}
 
-    async fn install_and_load(&self) -> Result<()> {
-        let model = &self.resident;
-        if !self.recognizer.is_installed(model) {
-            tracing::info!("installing the model {model}; metadata and captions work meanwhile");
-            self.recognizer.install(model).await?;
-            tracing::info!("the model {model} is installed");
-        }
-        self.recognizer.keep_loaded(model).await
+async fn install_and_load(recognizer: &dyn Recognizer, model: &ModelName) -> Result<()> {
+    if !recognizer.is_installed(model) {
+        tracing::info!("installing the model {model}; metadata and captions work meanwhile");
+        recognizer.install(model).await?;
+        tracing::info!("the model {model} is installed");
     }
+    recognizer.keep_loaded(model).await
 }
 
 async fn until(condition: impl Fn() -> bool) {

@@ -5,7 +5,8 @@ use async_trait::async_trait;
 use std::sync::Arc;
 use video_mcp_core::{Result, fail};
 use video_mcp_speech::{
-    Device, ModelName, Options, Piece, Priority, Recognizer, Session, TimedWord, Usage, Window,
+    Device, LaneReport, ModelName, Options, Piece, Priority, Recognizer, SelfTest, Session,
+    Standing, TimedWord, Usage, Window,
 };
 
 pub struct FakeRecognizer(pub Arc<World>);
@@ -15,10 +16,38 @@ struct FakeSession {
     language: String,
 }
 
+impl FakeRecognizer {
+    fn is_on_gpu(&self) -> bool {
+        let state = self.0.state();
+        let has_failed = matches!(state.gpu, Some(Standing::Failed(_)));
+        state.gpu.is_some() && !(has_failed && state.has_fallback)
+    }
+}
+
 #[async_trait]
 impl Recognizer for FakeRecognizer {
     fn device(&self) -> Device {
-        Device::default()
+        Device {
+            device: if self.is_on_gpu() { "cuda" } else { "cpu" }.to_owned(),
+            ..Device::default()
+        }
+    }
+
+    fn lanes(&self) -> Vec<LaneReport> {
+        let cpu = (!self.is_on_gpu()).then_some(("the CPU", Standing::Working(SelfTest::Passed)));
+        let gpu = self.0.state().gpu.clone().map(|gpu| ("GPU 0", gpu));
+        let report = |(device, standing): (&str, _)| LaneReport {
+            device: device.to_owned(),
+            standing,
+        };
+        gpu.into_iter().chain(cpu).map(report).collect()
+    }
+
+    fn default_model(&self) -> ModelName {
+        match self.is_on_gpu() {
+            true => ModelName::large_v3(),
+            false => ModelName::small(),
+        }
     }
 
     fn usage(&self) -> Usage {
@@ -37,12 +66,13 @@ impl Recognizer for FakeRecognizer {
         Ok(())
     }
 
-    async fn keep_loaded(&self, _: &ModelName) -> Result<()> {
-        Ok(())
+    async fn keep_loaded(&self, model: &ModelName) -> Result<()> {
+        self.0.state().kept_loaded.push(model.to_string());
+        self.health()
     }
 
     fn health(&self) -> Result<()> {
-        Ok(())
+        self.0.state().device_health()
     }
 
     async fn check(&self, _: &Options) -> Result<()> {
@@ -63,6 +93,7 @@ impl Session for FakeSession {
     async fn recognize(&self, sound: Window) -> Result<Vec<TimedWord>> {
         tokio::time::sleep(WINDOW_TIME).await;
         let mut state = self.world.state();
+        state.device_health()?;
         let clip = state.clips[sound.samples()[0] as usize];
         let window = sound.start().0 / WINDOW.0;
         match state.faults.get(&clip) {

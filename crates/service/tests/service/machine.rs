@@ -10,7 +10,6 @@ use std::time::Duration;
 use tempfile::TempDir;
 use video_mcp_core::Millis;
 use video_mcp_service::{Access, Limits, Service, Settings};
-use video_mcp_speech::ModelName;
 use video_mcp_store::Lock;
 
 pub const MOST_JOBS: usize = 60;
@@ -81,7 +80,7 @@ impl Machine {
             data_dir: self.path("data"),
             cache_dir: self.path("cache"),
             models_dir: self.path("models"),
-            model: ModelName::listed("tiny").unwrap(),
+            model: None,
             model_hub: String::new(),
             access: Access::default(),
             ytdlp: self.path("no-yt-dlp"),

@@ -1,6 +1,7 @@
 //! The whole service on a real store, with a fake YouTube, a fake recogniser and a paused clock.
 
 mod client;
+mod devices;
 mod fake_media;
 mod fake_recognizer;
 mod machine;

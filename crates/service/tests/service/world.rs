@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 use tokio::time::Instant;
 use video_mcp_core::{Millis, Result, VideoId, error};
+use video_mcp_speech::Standing;
 
 pub const WINDOW: Millis = Millis(10_000);
 /// How long the recogniser takes over one window.
@@ -66,6 +67,11 @@ pub struct State {
     pub playlists: Vec<Vec<Clip>>,
     pub is_offline: bool,
     pub captions_are_down: bool,
+    /// `None` on a machine without a GPU.
+    pub gpu: Option<Standing>,
+    pub has_fallback: bool,
+    /// The models that were made resident, in order.
+    pub kept_loaded: Vec<String>,
     pub faults: HashMap<Clip, Fault>,
     /// Each window that the recogniser finished, except in German, which tests use for the
     /// transcriptions that they do not count.
@@ -79,6 +85,13 @@ impl State {
         Moment {
             life: self.life,
             time: Instant::now(),
+        }
+    }
+
+    pub fn device_health(&self) -> Result<()> {
+        match &self.gpu {
+            Some(Standing::Failed(cause)) if !self.has_fallback => Err(cause.clone()),
+            _ => Ok(()),
         }
     }
 

@@ -1,62 +1,25 @@
-//! Shares a device between jobs. A lane is a thread that runs one batch at a time, on one GPU or on
+//! Shares devices between jobs. A lane is a thread that runs one batch at a time, on a GPU or on
 //! the CPU. A batch takes one request from each job in turn.
 
 mod lane;
 mod queue;
-mod resident;
+mod roster;
+mod runner;
+mod tenant;
 
-use crate::{Priority, Usage};
+pub use runner::{BatchRunner, LaneSpec, Pacing};
+
+use crate::{LaneReport, Priority, Usage};
 use parking_lot::{Condvar, Mutex};
 use queue::{JobKey, Queues, Waiting};
-use resident::Resident;
-use std::fmt::Display;
+use roster::Roster;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 use video_mcp_core::{Result, error};
 
-/// The batch size that jobs plan for until a model has loaded.
-const ASSUMED_BATCH_SIZE: usize = 4;
 /// A job always keeps this many requests under way, however many jobs share its batches.
 pub const MIN_IN_FLIGHT: usize = 4;
-
-/// One kind of model on one kind of device. The methods that touch the device block, are called
-/// on the lane's own thread, and report a full device as `Code::OutOfMemory`.
-pub trait BatchRunner: Send + Sync + 'static {
-    /// An installed model. Two are the same model only if they are in the same `Arc`.
-    type Files: Display + Send + Sync;
-    /// A model in a lane's memory.
-    type Loaded;
-    type Request: Send;
-    type Reply: Send;
-    /// Requests to one model can share a batch if their keys are equal.
-    type BatchKey: PartialEq + Send;
-
-    /// How many batches can run at once.
-    fn lanes(&self) -> usize;
-
-    /// Whether the model could be loaded beside what the lane already holds.
-    fn fits(&self, lane: usize, files: &Self::Files) -> bool;
-
-    /// Puts the model in the lane's memory, until the result is dropped.
-    fn load(&self, lane: usize, files: &Self::Files) -> Result<Self::Loaded>;
-
-    /// The most slots that a batch of this model should have.
-    fn batch_size(model: &Self::Loaded) -> usize;
-
-    /// What must be equal among the requests of a batch.
-    fn batch_key(request: &Self::Request) -> Self::BatchKey;
-
-    /// How many of a batch's slots a request with this key takes. It is at least one.
-    fn slots(key: &Self::BatchKey) -> usize;
-
-    /// Gives one reply for each request, in order. There is at least one, and all have one key.
-    fn run(model: &Self::Loaded, requests: &[&Self::Request]) -> Result<Vec<Self::Reply>>;
-
-    /// Called when a lane has run out of work or dropped a model.
-    fn release_spare_memory(&self) {}
-}
 
 /// Where a request joins its own job's queue.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,17 +27,19 @@ pub enum Place {
     Back,
     /// For a retry, which the rest of its job may be waiting for.
     Front,
+    /// For a retry that needs a batch of its own kind. It gives way to other requests until there
+    /// are enough to fill one, or its job has nothing else left.
+    Deferred,
 }
 
 struct SchedulerState<R: BatchRunner> {
     runner: R,
+    lanes: Vec<LaneSpec>,
     idle_unload: Option<Duration>,
     queues: Mutex<Queues<R>>,
     /// Wakes the lanes. It goes with the lock on `queues`.
     changed: Condvar,
-    resident: Resident<R::Files>,
-    /// The size of the latest batch that a lane could have run.
-    batch_size: AtomicUsize,
+    roster: Roster<R::Files>,
     usage: Mutex<Usage>,
 }
 
@@ -92,14 +57,14 @@ impl<R: BatchRunner> Scheduler<R> {
         let shared = Arc::new(SchedulerState {
             runner,
             idle_unload,
-            queues: Mutex::new(Queues::new()),
+            queues: Mutex::new(Queues::new(lanes.len())),
             changed: Condvar::new(),
-            resident: Resident::new(lanes),
-            batch_size: AtomicUsize::new(ASSUMED_BATCH_SIZE),
+            roster: Roster::new(&lanes),
+            lanes,
             usage: Mutex::default(),
         });
         let scheduler = Self { shared };
-        for index in 0..lanes {
+        for index in 0..scheduler.shared.lanes.len() {
             let shared = scheduler.shared.clone();
             std::thread::Builder::new()
                 .name(format!("lane-{index}"))
@@ -118,17 +83,28 @@ impl<R: BatchRunner> Scheduler<R> {
         *self.shared.usage.lock()
     }
 
-    /// Loads the model on every lane, and keeps it there between jobs. Returns once each lane has
-    /// tried, with the error of any that failed.
+    /// Loads and tests the model on every lane that is in service, and keeps it there between jobs.
+    /// Returns [`Self::health`] once each has tried.
     pub async fn keep_loaded(&self, files: Arc<R::Files>) -> Result<()> {
-        self.shared.resident.replace(files);
+        self.shared.roster.replace_resident(files);
         self.shared.changed.notify_all();
-        self.shared.resident.loaded().await
+        self.shared.roster.all_tried().await;
+        self.health()
     }
 
-    /// Fails if some lane's latest load of the resident model failed.
+    /// Fails if every lane has failed, the fallback included.
     pub fn health(&self) -> Result<()> {
-        self.shared.resident.health()
+        self.shared.roster.health()
+    }
+
+    /// Whether the fallback has taken over.
+    pub fn is_on_fallback(&self) -> bool {
+        self.shared.roster.is_on_fallback()
+    }
+
+    /// How each lane stands. The fallback is left out until it is needed.
+    pub fn lanes(&self) -> Vec<LaneReport> {
+        self.shared.roster.reports()
     }
 
     /// Opens a job's queue. `usual_key` is the batch key that most of its requests will have.
@@ -166,11 +142,12 @@ impl<R: BatchRunner> JobQueue<R> {
         let waiting = Waiting {
             job: self.job,
             request,
+            place,
             reply,
             span: tracing::Span::current(),
             queued_at: Instant::now(),
         };
-        self.shared.queues.lock().push(waiting, place);
+        self.shared.queues.lock().push(waiting);
         self.shared.changed.notify_all();
         replied.await.map_err(|cause| {
             let message = "The model stopped unexpectedly. Try again.";
@@ -181,10 +158,12 @@ impl<R: BatchRunner> JobQueue<R> {
     /// How many requests this job should have under way, so that a full batch is ready whenever a
     /// lane finishes one.
     pub fn requests_in_flight(&self) -> usize {
-        let batches = self.shared.runner.lanes() + 1;
-        let wanted = self.shared.batch_size.load(Relaxed) * batches;
-        let sharers = self.shared.queues.lock().sharing_batches_with(self.job);
-        wanted.div_ceil(sharers).max(MIN_IN_FLIGHT)
+        self.shared.queues.lock().appetite(self.job)
+    }
+
+    /// Says that only retries are still to come, so that they wait for nothing.
+    pub fn wind_down(&self) {
+        self.shared.queues.lock().wind_down(self.job);
     }
 }
 

@@ -17,6 +17,11 @@ struct Scripted {
     /// Windows wait to be told that there are no more, as they may in a language vote.
     waits_for_all: bool,
     fails_at_second: Option<u64>,
+    /// The first window takes longer than all the rest together.
+    holds_the_first: bool,
+    /// How many windows had begun when the first was finished.
+    begun: AtomicUsize,
+    begun_by_then: AtomicUsize,
     all_sent: watch::Sender<Option<usize>>,
     under_way: AtomicUsize,
     most_under_way: AtomicUsize,
@@ -32,7 +37,12 @@ impl Session for Scripted {
             let mut all_sent = self.all_sent.subscribe();
             all_sent.wait_for(Option::is_some).await.unwrap();
         }
+        self.begun.fetch_add(1, SeqCst);
         tokio::time::sleep(Duration::from_secs(100 - second)).await;
+        if self.holds_the_first && second == 0 {
+            tokio::time::sleep(Duration::from_secs(5000)).await;
+            self.begun_by_then.store(self.begun.load(SeqCst), SeqCst);
+        }
         self.under_way.fetch_sub(1, SeqCst);
         if self.fails_at_second == Some(second) {
             fail!(InferenceFailed, "The model failed.");
@@ -91,6 +101,19 @@ async fn each_window_gives_one_piece_in_order() {
     }
     assert_eq!(session.most_under_way.load(SeqCst), IN_FLIGHT);
     assert_eq!(*session.all_sent.borrow(), Some(10));
+}
+
+#[tokio::test(start_paused = true)]
+async fn later_windows_go_on_behind_a_slow_one_but_not_without_bound() {
+    let session = Scripted {
+        holds_the_first: true,
+        ..Scripted::default()
+    };
+    let (pieces, outcome) = run(&session, seconds(90).collect()).await;
+    let in_order: String = (0..90).map(|second| second.to_string()).collect();
+    assert_eq!((text(&pieces), outcome), (in_order, Ok(())));
+    let begun = session.begun_by_then.load(SeqCst);
+    assert!((8 * IN_FLIGHT..10 * IN_FLIGHT).contains(&begun), "{begun}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -4,10 +4,17 @@ use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use video_mcp_core::{Result, fail};
-use video_mcp_speech::scheduler::BatchRunner;
+use video_mcp_speech::SelfTest;
+use video_mcp_speech::scheduler::{BatchRunner, LaneSpec, Pacing};
+
+/// A batch that holds a request with this label fails.
+pub const POISON: usize = 666;
 
 pub struct FakeDevice {
     pub lanes: usize,
+    /// Otherwise each lane has a device of its own.
+    pub lanes_share_a_device: bool,
+    pub pacing: Pacing,
     pub batch_size: usize,
     pub room_for_models: usize,
     pub room_for_requests: usize,
@@ -22,6 +29,8 @@ impl Default for FakeDevice {
     fn default() -> Self {
         Self {
             lanes: 1,
+            lanes_share_a_device: false,
+            pacing: Pacing::default(),
             batch_size: 4,
             room_for_models: 9,
             room_for_requests: 99,
@@ -65,8 +74,13 @@ impl BatchRunner for FakeRunner {
     type Reply = usize;
     type BatchKey = usize;
 
-    fn lanes(&self) -> usize {
-        self.0.lanes
+    fn lanes(&self) -> Vec<LaneSpec> {
+        let spec = |lane: usize| LaneSpec {
+            device: if self.0.lanes_share_a_device { 0 } else { lane }.to_string(),
+            is_fallback: false,
+            pacing: self.0.pacing,
+        };
+        (0..self.0.lanes).map(spec).collect()
     }
 
     fn fits(&self, _: usize, _: &Self::Files) -> bool {
@@ -83,8 +97,12 @@ impl BatchRunner for FakeRunner {
         Ok(FakeModel { device, lane })
     }
 
-    fn batch_size(model: &FakeModel) -> usize {
-        model.device.batch_size
+    fn self_test(_: &FakeModel) -> Result<SelfTest> {
+        Ok(SelfTest::Passed)
+    }
+
+    fn batch_size(model: &FakeModel) -> Result<usize> {
+        Ok(model.device.batch_size)
     }
 
     fn batch_key(request: &Labelled) -> usize {
@@ -100,6 +118,9 @@ impl BatchRunner for FakeRunner {
             fail!(OutOfMemory, "The device is full.");
         }
         let labels: Vec<usize> = requests.iter().map(|request| request.label).collect();
+        if labels.contains(&POISON) {
+            fail!(InferenceFailed, "The model failed.");
+        }
         model.device.batches.lock().push(RecordedBatch {
             lane: model.lane,
             labels: labels.clone(),

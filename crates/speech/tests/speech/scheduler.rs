@@ -1,6 +1,6 @@
 //! Who gets the device, and what happens when it is full or a model will not load.
 
-use crate::fake_runner::{FakeDevice, FakeRunner, Labelled};
+use crate::fake_runner::{FakeDevice, FakeRunner, Labelled, POISON};
 use futures::future::{join_all, try_join_all};
 use futures::{FutureExt, poll};
 use std::pin::pin;
@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 use video_mcp_core::{Code, Result};
 use video_mcp_speech::Priority;
-use video_mcp_speech::scheduler::{JobQueue, Place, Scheduler};
+use video_mcp_speech::scheduler::{JobQueue, Pacing, Place, Scheduler};
 
 struct Rig {
     device: Arc<FakeDevice>,
@@ -66,9 +66,7 @@ impl Rig {
             let mut blocker = first_job.submit(0, 1).boxed();
             let _ = poll!(&mut blocker);
             blockers.push(blocker);
-            while self.device.batches.lock().len() < blockers.len() {
-                tokio::time::sleep(Duration::from_millis(1)).await;
-            }
+            self.until_batches(blockers.len()).await;
         }
         let submissions = (1..).zip(jobs);
         let submissions = submissions.map(|(label, (job, count))| job.submit(label, *count));
@@ -76,9 +74,19 @@ impl Rig {
         let _ = poll!(&mut all);
         drop(gate);
         all.await.unwrap();
+        self.labels().split_off(self.device.lanes)
+    }
+
+    /// Waits until so many have started.
+    async fn until_batches(&self, count: usize) {
+        while self.device.batches.lock().len() < count {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    }
+
+    fn labels(&self) -> Vec<Vec<usize>> {
         let batches = self.device.batches.lock();
-        let after_blockers = batches.iter().skip(self.device.lanes);
-        after_blockers.map(|batch| batch.labels.clone()).collect()
+        batches.iter().map(|batch| batch.labels.clone()).collect()
     }
 }
 
@@ -160,6 +168,122 @@ async fn each_gpu_runs_its_own_batch() {
     let mut first_lanes: Vec<usize> = batches[..3].iter().map(|batch| batch.lane).collect();
     first_lanes.sort_unstable();
     assert_eq!(first_lanes, [0, 1, 2]);
+}
+
+#[tokio::test]
+async fn a_request_that_breaks_its_batch_fails_alone() {
+    let rig = Rig::new(FakeDevice {
+        batch_size: 7,
+        pacing: PATIENT,
+        ..FakeDevice::default()
+    });
+    let (innocent, guilty) = (rig.job(), rig.job());
+    let outcomes = tokio::join!(innocent.submit(1, 6), guilty.submit(POISON, 1));
+    assert_eq!(outcomes.0, Ok(()));
+    assert_eq!(outcomes.1.unwrap_err().code, Code::InferenceFailed);
+    assert_eq!(rig.scheduler.health(), Ok(()));
+}
+
+/// Nothing is run for having waited long.
+const PATIENT: Pacing = Pacing {
+    gather: Duration::from_secs(3600),
+    defer: Duration::from_secs(3600),
+};
+
+/// Queues these requests of one job behind a running batch, each a label, its slots and its place.
+async fn batches_of(defer: Duration, requests: &[(usize, usize, Place)]) -> Vec<Vec<usize>> {
+    let gather = Duration::ZERO;
+    let rig = Rig::new(FakeDevice {
+        pacing: Pacing { gather, defer },
+        ..FakeDevice::default()
+    });
+    let job = rig.job();
+    let gate = rig.device.gate.lock().await;
+    let mut blocker = job.submit(0, 1).boxed();
+    let _ = poll!(&mut blocker);
+    rig.until_batches(1).await;
+    let submit = |&(label, slots, place)| job.queue.submit(Labelled { label, slots }, place);
+    let mut all = pin!(try_join_all(requests.iter().map(submit)));
+    let _ = poll!(&mut all);
+    drop(gate);
+    all.await.unwrap();
+    rig.labels().split_off(1)
+}
+
+#[tokio::test]
+async fn costly_retries_wait_until_they_fill_a_batch_or_nothing_else_is_left_or_time_is_up() {
+    let (retry, usual) = ((9, 2, Place::Deferred), [(1, 1, Place::Back); 8]);
+    let one = [&[retry][..], &usual].concat();
+    let two = [&[retry; 2][..], &usual].concat();
+    let (long, full) = (PATIENT.defer, &[1; 4][..]);
+    assert_eq!(batches_of(long, &one).await, [full, full, &[9]]);
+    assert_eq!(batches_of(long, &two).await, [&[9, 9], full, full]);
+    assert_eq!(batches_of(Duration::ZERO, &one).await, [&[9], full, full]);
+}
+
+#[tokio::test]
+async fn the_last_retry_of_a_short_job_does_not_wait_for_a_long_job() {
+    let rig = Rig::new(FakeDevice {
+        pacing: Pacing {
+            gather: Duration::ZERO,
+            ..PATIENT
+        },
+        ..FakeDevice::default()
+    });
+    let (long, short) = (rig.job(), rig.job());
+    let gate = rig.device.gate.lock().await;
+    let mut long_work = long.submit(1, 13).boxed();
+    let _ = poll!(&mut long_work);
+    rig.until_batches(1).await;
+    short.queue.wind_down();
+    let retry = Labelled { label: 9, slots: 2 };
+    let mut retry = short.queue.submit(retry, Place::Deferred).boxed();
+    let _ = poll!(&mut retry);
+    drop(gate);
+    tokio::try_join!(long_work, retry).unwrap();
+    assert_eq!(rig.labels()[1], [9]);
+}
+
+#[tokio::test]
+async fn a_second_lane_on_a_device_takes_only_a_full_batch() {
+    let rig = Rig::new(FakeDevice {
+        lanes: 2,
+        lanes_share_a_device: true,
+        ..FakeDevice::default()
+    });
+    rig.scheduler.keep_loaded(rig.tiny.clone()).await.unwrap();
+    let job = rig.job();
+    let gate = rig.device.gate.lock().await;
+    let mut work = Vec::new();
+    for label in 0..5 {
+        let mut request = job.submit(label, 1).boxed();
+        let _ = poll!(&mut request);
+        work.push(request);
+        rig.until_batches(1).await;
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    rig.until_batches(2).await;
+    drop(gate);
+    try_join_all(work).await.unwrap();
+    assert_eq!(rig.labels(), [&[0][..], &[1, 2, 3, 4]]);
+}
+
+#[tokio::test]
+async fn a_long_job_may_keep_under_way_what_short_ones_leave() {
+    let rig = Rig::new(FakeDevice {
+        batch_size: 64,
+        ..FakeDevice::default()
+    });
+    let (long, short, other) = (rig.job(), rig.job(), rig.job());
+    let gate = rig.device.gate.lock().await;
+    let mut few = short.submit(1, 3).boxed();
+    let _ = poll!(&mut few);
+    rig.until_batches(1).await;
+    assert_eq!(long.queue.requests_in_flight(), 2 * 64 - 3);
+    let mut many = other.submit(2, 200).boxed();
+    let _ = poll!(&mut many);
+    assert_eq!(long.queue.requests_in_flight(), 43);
+    drop(gate);
 }
 
 #[tokio::test]

@@ -40,7 +40,8 @@ impl DecodePass {
     fn place(self) -> Place {
         match self {
             Self::First => Place::Back,
-            Self::Retry | Self::Careful => Place::Front,
+            Self::Retry => Place::Front,
+            Self::Careful => Place::Deferred,
         }
     }
 }
@@ -81,6 +82,7 @@ impl Session for WhisperSession {
 
     fn all_windows_sent(&self, count: usize) {
         self.vote.close(count);
+        self.queue.wind_down();
     }
 }
 

@@ -1,6 +1,7 @@
 //! The retries and the language vote, with a model that misbehaves on cue.
 
-use crate::fake_engine::{Asked, FakeEngine, GERMAN, Setup, options};
+use crate::fake_engine::{Asked, FakeEngine, Setup, options};
+use crate::fake_model::GERMAN;
 use futures::stream;
 use std::time::Duration;
 use video_mcp_core::transcript::Transcript;
@@ -115,6 +116,18 @@ async fn a_loop_that_survives_every_try_is_cut_to_what_could_be_said() {
         ..asked.says(&" so".repeat(74))
     });
     assert!((1..=4).contains(&found.await.len()));
+}
+
+#[tokio::test]
+async fn scores_that_are_not_numbers_fail_the_job_and_do_not_pass_for_words() {
+    let engine = FakeEngine::answering(|asked| Generated {
+        mean_log_probability: f32::NAN,
+        no_speech_probability: f32::NAN,
+        ..asked.says(" ! ! ! !")
+    });
+    let heard = hear(engine, Some("en"), Piece::default(), windows(&[6])).await;
+    assert_eq!(heard.outcome.unwrap_err().code, Code::InferenceFailed);
+    assert!(heard.words.is_empty());
 }
 
 #[tokio::test]

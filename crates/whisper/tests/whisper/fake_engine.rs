@@ -1,33 +1,16 @@
 //! A recogniser whose engine answers from a script, over a folder of made-up models.
 
-use std::path::{Path, PathBuf};
+use crate::fake_model::{ENGLISH, GERMAN, is_self_test, says, write_model};
+use std::path::PathBuf;
 use tempfile::TempDir;
 use video_mcp_core::transcript::Task;
 use video_mcp_core::{Result, TimeRange};
-use video_mcp_speech::{Device, ModelName, Options};
+use video_mcp_speech::scheduler::LaneSpec;
+use video_mcp_speech::{Device, ModelName, Options, test_clip};
 use video_mcp_whisper::WhisperRecognizer;
-use video_mcp_whisper::engine::{
-    EncodedBatch, Engine, Generated, LanguageProbability, MEL_FRAMES_PER_STEP, Model,
-};
+use video_mcp_whisper::engine::{EncodedBatch, Engine, Generated, LanguageProbability, Model};
 use video_mcp_whisper::mel::Mel;
-use video_mcp_whisper::model::weight_file::WeightWriter;
-use video_mcp_whisper::model::{Catalog, ModelFiles, Token, WEIGHTS_FILE};
-
-/// The vocabulary has the 256 bytes, the empty token, and then these.
-const SPECIAL_TOKENS: [&str; 10] = [
-    "endoftext",
-    "startoftranscript",
-    "en",
-    "de",
-    "translate",
-    "transcribe",
-    "startoflm",
-    "startofprev",
-    "nospeech",
-    "notimestamps",
-];
-pub const ENGLISH: Token = 259;
-pub const GERMAN: Token = 260;
+use video_mcp_whisper::model::{Catalog, ModelFiles, Token};
 
 /// What the script is told of one try at a window.
 pub struct Asked {
@@ -37,15 +20,8 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// One token for each byte, spread evenly over the window, with a good score.
     pub fn says(&self, text: &str) -> Generated {
-        let step = |index| index * self.filled_frames / MEL_FRAMES_PER_STEP / text.len();
-        Generated {
-            tokens: text.bytes().map(Token::from).collect(),
-            steps: (0..=text.len()).map(step).collect(),
-            mean_log_probability: -0.1,
-            no_speech_probability: 0.0,
-        }
+        says(text, self.filled_frames)
     }
 }
 
@@ -68,8 +44,12 @@ impl Engine for FakeEngine {
         Device::default()
     }
 
-    fn lanes(&self) -> usize {
-        1
+    fn lanes(&self) -> Vec<LaneSpec> {
+        vec![LaneSpec::default()]
+    }
+
+    fn default_model(&self) -> ModelName {
+        tiny()
     }
 
     fn fits(&self, _: usize, _: &ModelFiles) -> bool {
@@ -82,8 +62,8 @@ impl Engine for FakeEngine {
 }
 
 impl Model for FakeEngine {
-    fn batch_size(&self) -> usize {
-        4
+    fn batch_size(&self) -> Result<usize> {
+        Ok(4)
     }
 
     fn encode(&self, windows: &[&Mel]) -> Result<Box<dyn EncodedBatch + '_>> {
@@ -118,6 +98,9 @@ impl EncodedBatch for FakeBatch {
             let [.., language, _task, _no_timestamps] = prompt[..] else {
                 panic!("the prompt is too short");
             };
+            if is_self_test(filled_frames) {
+                return says(test_clip::WORDS, filled_frames);
+            }
             (self.engine.answer)(&Asked {
                 filled_frames,
                 beams,
@@ -140,7 +123,7 @@ impl Setup {
         write_model(&models.path().join("tiny"));
         // With no hub's address, an install that tries to download fails at once.
         let catalog = Catalog::new(models.path().to_owned(), String::new());
-        let recognizer = WhisperRecognizer::start(Box::new(engine), catalog, None).unwrap();
+        let recognizer = WhisperRecognizer::start(Box::new(engine), None, catalog, None).unwrap();
         Self { recognizer, models }
     }
 
@@ -162,25 +145,4 @@ pub fn options(language: Option<&str>) -> Options {
         hotwords: None,
         word_timestamps: true,
     }
-}
-
-/// A whole model that has no weights.
-pub fn write_model(folder: &Path) {
-    let mut stand_ins = '\u{100}'..;
-    let spell = |byte: u8| match byte {
-        33..=126 | 161..=172 | 174.. => char::from(byte).to_string(),
-        _ => stand_ins.next().unwrap().to_string(),
-    };
-    let tokens: Vec<String> = (0..=255)
-        .map(spell)
-        .chain([String::new()])
-        .chain(SPECIAL_TOKENS.map(|name| format!("<|{name}|>")))
-        .collect();
-    std::fs::create_dir_all(folder).unwrap();
-    let weights = WeightWriter::create(&folder.join(WEIGHTS_FILE), 0).unwrap();
-    weights.finish(&[]).unwrap();
-    let write = |name, text: &str| std::fs::write(folder.join(name), text).unwrap();
-    write("vocabulary.json", &serde_json::to_string(&tokens).unwrap());
-    write("config.json", r#"{"alignment_heads": []}"#);
-    write("tokenizer.json", "{}");
 }

@@ -1,6 +1,7 @@
 mod convert;
 mod decoding;
 mod fake_engine;
+mod fake_model;
 mod mel;
 mod models;
 

@@ -1,6 +1,7 @@
 //! Which models count as installed, and what the recogniser says of the others.
 
-use crate::fake_engine::{FakeEngine, Setup, options, tiny, write_model};
+use crate::fake_engine::{FakeEngine, Setup, options, tiny};
+use crate::fake_model::write_model;
 use video_mcp_core::Code;
 use video_mcp_core::transcript::Task;
 use video_mcp_speech::{ModelName, Options, Recognizer};

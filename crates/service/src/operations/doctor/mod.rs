@@ -1,7 +1,9 @@
 //! `doctor`: what works, what does not, and how to fix it. It needs no running daemon.
 
+mod device;
+
 use crate::jobs::Jobs;
-use crate::speech::Speech;
+use crate::speech::{Health, Speech};
 use crate::{Limits, Settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -89,18 +91,37 @@ impl Check {
 
 pub async fn doctor(jobs: &Jobs, settings: &Settings, speech: &Speech) -> DoctorReply {
     let counts = jobs.counts();
+    let loaded = match speech.health() {
+        Health::Down(cause) => Err(cause),
+        Health::Good | Health::Degraded(_) => Ok(()),
+    };
     DoctorReply {
         jobs_queued: Some(counts.queued),
         jobs_running: Some(counts.running),
-        ..examine(settings, &*speech.recognizer, speech.health()).await
+        ..report(settings, &*speech.recognizer, &speech.resident(), loaded).await
     }
 }
 
-/// The report without a daemon. `health` is what is known of loading the resident model.
-pub async fn examine(
+/// The report without a daemon. It loads the model as a daemon would, so that the device is tested.
+pub async fn examine(settings: &Settings, recognizer: &dyn Recognizer) -> DoctorReply {
+    loop {
+        let default = recognizer.default_model();
+        let model = settings.model.as_ref().unwrap_or(&default);
+        let loaded = match recognizer.is_installed(model) {
+            true => recognizer.keep_loaded(model).await,
+            false => Ok(()),
+        };
+        if recognizer.default_model() == default {
+            return report(settings, recognizer, model, loaded).await;
+        }
+    }
+}
+
+async fn report(
     settings: &Settings,
     recognizer: &dyn Recognizer,
-    health: Result<()>,
+    resident: &ModelName,
+    loaded: Result<()>,
 ) -> DoctorReply {
     let ytdlp = Program::YtDlp(settings.ytdlp.clone());
     let (ffmpeg_check, ffprobe_check, ytdlp_check, tesseract_check) = tokio::join!(
@@ -116,11 +137,8 @@ pub async fn examine(
         flag_old_ytdlp(ytdlp_check),
         javascript_runtime(&ytdlp),
         tesseract_check,
-        Check::new(
-            "device",
-            format!("{} ({}): {}", device.device, device.compute, device.reason),
-        ),
-        model(&settings.model, recognizer, health),
+        device::check(&device, &recognizer.lanes()),
+        model(resident, recognizer, loaded),
         search(settings),
         folder("data folder", &settings.data_dir, &settings.limits),
         folder("cache folder", &settings.cache_dir, &settings.limits),
@@ -140,7 +158,7 @@ pub async fn examine(
             .iter()
             .all(|check| check.status != CheckStatus::Error),
         version: env!("CARGO_PKG_VERSION").to_owned(),
-        model: settings.model.to_string(),
+        model: resident.to_string(),
         models_installed: recognizer
             .installed_models()
             .iter()
@@ -159,7 +177,7 @@ fn how_to_install(model: impl std::fmt::Display) -> String {
     format!("Run `video-mcp install-model {model}`. The daemon also does this when it starts.")
 }
 
-fn model(name: &ModelName, recognizer: &dyn Recognizer, health: Result<()>) -> Check {
+fn model(name: &ModelName, recognizer: &dyn Recognizer, loaded: Result<()>) -> Check {
     let is_installed = recognizer.is_installed(name);
     let state = if is_installed {
         "installed"
@@ -167,7 +185,7 @@ fn model(name: &ModelName, recognizer: &dyn Recognizer, health: Result<()>) -> C
         "not installed"
     };
     let check = Check::new("model", format!("{name} is {state}"));
-    match health {
+    match loaded {
         Err(cause) if is_installed => Check {
             detail: format!("{name} does not load"),
             ..check
