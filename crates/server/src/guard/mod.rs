@@ -2,11 +2,13 @@
 
 mod cloudflare;
 mod names;
+mod peer;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
 pub use cloudflare::AccessSettings;
+pub(crate) use peer::Peer;
 
 use axum::http::{HeaderMap, Method, request::Parts};
 use cloudflare::CloudflareAccess;
@@ -37,6 +39,7 @@ pub struct Settings {
     pub tokens: Vec<String>,
     pub access: Option<AccessSettings>,
     /// The container binds widely, but its port is published on the host's loopback alone.
+    /// This vouches only for connections that come from that host.
     pub published_on_loopback: bool,
 }
 
@@ -58,6 +61,7 @@ pub struct Guard {
     pub(crate) tokens: Tokens,
     access: Option<CloudflareAccess>,
     always_authenticate: bool,
+    published_on_loopback: bool,
 }
 
 impl Guard {
@@ -67,6 +71,7 @@ impl Guard {
             names: Names::new(&settings.hosts, &settings.origins)?,
             tokens: Tokens::new(&settings.tokens),
             always_authenticate: settings.is_exposed() || settings.has_credentials(),
+            published_on_loopback: settings.published_on_loopback,
             access: settings.access.map(CloudflareAccess::new).transpose()?,
         })
     }
@@ -79,23 +84,43 @@ impl Guard {
     /// Fails with `Forbidden` for a wrong host or origin, and `Unauthorized` for a wrong caller.
     pub(crate) async fn check(&self, request: &Parts) -> Result<()> {
         self.names.check(request)?;
-        let needs_credentials = self.always_authenticate || is_proxied(&request.headers);
-        if is_public(request) || !needs_credentials || self.tokens.accept(&request.headers) {
+        if is_public(request) || self.tokens.accept(&request.headers) {
             return Ok(());
+        }
+        if !self.always_authenticate {
+            return match self.foreign_source(request) {
+                Some(source) => fail!(
+                    Unauthorized,
+                    "This request came {source}, so it needs a token, and the operator has set \
+                     none (VIDEO_MCP_TOKEN)."
+                ),
+                None => Ok(()),
+            };
         }
         match &self.access {
             Some(access) if access.accept(&request.headers).await => Ok(()),
-            None if !self.always_authenticate => {
-                fail!(
-                    Unauthorized,
-                    "This request came through a proxy, so it needs a token, and the operator has \
-                     set none (VIDEO_MCP_TOKEN)."
-                )
-            }
             _ => fail!(
                 Unauthorized,
                 "Send a valid token as `Authorization: Bearer TOKEN`."
             ),
+        }
+    }
+
+    /// Where a request came from, unless that is a client on this machine.
+    fn foreign_source(&self, request: &Parts) -> Option<String> {
+        if is_proxied(&request.headers) {
+            return Some("through a proxy".into());
+        }
+        if !self.published_on_loopback {
+            return None;
+        }
+        match request.extensions.get::<Peer>() {
+            Some(peer) if peer.is_host() => None,
+            Some(peer) => Some(format!(
+                "from {}, which is not the container's host",
+                peer.remote.to_canonical()
+            )),
+            None => Some("from an unknown address".into()),
         }
     }
 }

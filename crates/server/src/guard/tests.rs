@@ -27,6 +27,11 @@ fn with_tokens() -> Guard {
 /// `request` is a method and a path, then a header on each line. The host is localhost unless
 /// given.
 async fn ask(guard: &Guard, request: &str) -> Verdict {
+    let verdict = ask_from(Some(peer("127.0.0.1")), guard, request).await;
+    verdict.map_err(|cause| cause.code)
+}
+
+async fn ask_from(peer: Option<Peer>, guard: &Guard, request: &str) -> Result<()> {
     let mut lines = request.lines();
     let (method, path) = lines.next().unwrap().split_once(' ').unwrap();
     let mut builder = Request::builder().method(method).uri(path);
@@ -36,7 +41,18 @@ async fn ask(guard: &Guard, request: &str) -> Verdict {
     let (mut parts, ()) = builder.body(()).unwrap().into_parts();
     let localhost = "localhost:8765".parse().unwrap();
     parts.headers.entry("host").or_insert(localhost);
-    guard.check(&parts).await.map_err(|cause| cause.code)
+    if let Some(peer) = peer {
+        parts.extensions.insert(peer);
+    }
+    guard.check(&parts).await
+}
+
+/// A connection to a container whose address is 172.18.0.2.
+fn peer(remote: &str) -> Peer {
+    Peer {
+        remote: remote.parse().unwrap(),
+        local: "172.18.0.2".parse().unwrap(),
+    }
 }
 
 async fn assert_verdicts(guard: &Guard, verdict: Verdict, start: &str, endings: &[&str]) {
@@ -207,4 +223,68 @@ async fn an_exposed_daemon_lets_nobody_in_unasked() {
         let verdict = ask(&Guard::new(settings).unwrap(), "GET /").await;
         assert_eq!(verdict.err(), exposed.then_some(Unauthorized));
     }
+}
+
+#[test]
+fn a_containers_host_is_its_default_gateway_or_itself() {
+    let hex = |address| format!("{:08X}", u32::from_ne_bytes(address));
+    let route = |destination, gateway, mask| {
+        let [destination, gateway, mask] = [destination, gateway, mask].map(hex);
+        format!("eth0\t{destination}\t{gateway}\t0003\t0\t0\t0\t{mask}\t0\t0\t0\n")
+    };
+    let routes = [
+        "Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow\tIRTT\n"
+            .into(),
+        route([0; 4], [172, 18, 0, 1], [0; 4]),
+        route([0; 4], [172, 18, 0, 8], [128, 0, 0, 0]),
+        route([10, 0, 0, 0], [172, 18, 0, 9], [255, 0, 0, 0]),
+        route([172, 18, 0, 0], [0; 4], [255, 255, 0, 0]),
+    ];
+    let is_host = |remote| peer(remote).is_host_given(|| routes.concat());
+    for host in [
+        "127.0.0.1",
+        "::1",
+        "172.18.0.1",
+        "::ffff:172.18.0.1",
+        "172.18.0.2",
+    ] {
+        assert!(is_host(host), "{host}");
+    }
+    for other in [
+        "172.18.0.3",
+        "172.18.0.8",
+        "172.18.0.9",
+        "1.0.18.172",
+        "fd00::1",
+    ] {
+        assert!(!is_host(other), "{other}");
+    }
+    assert!(!peer("172.18.0.1").is_host_given(String::new));
+}
+
+#[tokio::test]
+async fn a_containers_neighbour_gets_only_the_health_check_without_a_token() {
+    let container = Settings {
+        bind: "0.0.0.0:8765".parse().unwrap(),
+        published_on_loopback: true,
+        ..local()
+    };
+    let neighbour = Some(peer("203.0.113.7"));
+    let guard = Guard::new(container.clone()).unwrap();
+    assert!(ask_from(neighbour, &guard, "GET /healthz").await.is_ok());
+    assert!(ask_from(None, &guard, "POST /mcp").await.is_err());
+    let refusal = ask_from(neighbour, &guard, "POST /mcp").await.unwrap_err();
+    assert_eq!(refusal.code, Unauthorized);
+    for hint in ["203.0.113.7", "VIDEO_MCP_TOKEN"] {
+        assert!(refusal.to_string().contains(hint), "{refusal}");
+    }
+
+    let tokens = strings(&["new"]);
+    let guard = Guard::new(Settings {
+        tokens,
+        ..container
+    })
+    .unwrap();
+    let request = "POST /mcp\nAuthorization: Bearer new";
+    assert!(ask_from(neighbour, &guard, request).await.is_ok());
 }

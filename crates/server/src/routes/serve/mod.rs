@@ -5,6 +5,7 @@
 
 mod stall;
 
+use crate::guard::Peer;
 use axum::Router;
 use axum::serve::Listener;
 use hyper::Request;
@@ -33,20 +34,29 @@ pub async fn serve(
     http.timer(TokioTimer::new())
         .header_read_timeout(CLIENT_TIMEOUT);
     let router = TowerToHyperService::new(router);
-    let service = service_fn(move |request: Request<Incoming>| {
-        router.call(request.map(|body| TimedBody::new(body, CLIENT_TIMEOUT)))
-    });
     let connections = GracefulShutdown::new();
     // axum's `accept` pauses and tries again after an error, such as a lack of descriptors.
-    while let Some((socket, _)) = stopping
+    while let Some((socket, remote)) = stopping
         .run_until_cancelled(Listener::accept(&mut listener))
         .await
     {
+        let Ok(local) = socket.local_addr() else {
+            continue;
+        };
+        let peer = Peer {
+            remote: remote.ip(),
+            local: local.ip(),
+        };
+        let router = router.clone();
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(peer);
+            router.call(request.map(|body| TimedBody::new(body, CLIENT_TIMEOUT)))
+        });
         // Otherwise a reply that is written in two parts waits 40 ms for the client's
         // acknowledgement.
         let _ = socket.set_nodelay(true);
         let socket = TokioIo::new(TimedWrites::new(socket, CLIENT_TIMEOUT));
-        tokio::spawn(connections.watch(http.serve_connection(socket, service.clone())));
+        tokio::spawn(connections.watch(http.serve_connection(socket, service)));
     }
     drop(listener);
     connections.shutdown().await;
