@@ -4,9 +4,9 @@ ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
 ARG CUDA_IMAGE=docker.io/nvidia/cuda:12.8.1-devel-ubuntu22.04
 
 FROM ${BASE_IMAGE} AS runtime
-# ffmpeg's package pulls in graphics drivers that it never loads.
+# ffmpeg's package pulls in graphics drivers that it never loads. socat is for compose.tailscale.yaml.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates ffmpeg libgomp1 python3-venv tesseract-ocr \
+    && apt-get install -y --no-install-recommends ca-certificates ffmpeg libgomp1 python3-venv socat tesseract-ocr \
     && dpkg --purge --force-depends libgl1-mesa-dri libllvm15 libz3-4 \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
     && python3 -m venv /opt/yt-dlp \
@@ -20,7 +20,7 @@ ENV PATH=/data/yt-dlp/bin:/usr/local/bin:/usr/bin:/bin:/opt/yt-dlp/bin \
     VIDEO_MCP_BIND=0.0.0.0:8765
 USER 1000:1000
 EXPOSE 8765
-HEALTHCHECK --interval=30s --timeout=10s --start-period=10s CMD ["python3", "-c", \
+HEALTHCHECK --interval=10s --timeout=10s --start-period=60s CMD ["python3", "-c", \
     "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8765); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]
 ENTRYPOINT ["video-mcp"]
 CMD ["serve"]

@@ -149,7 +149,8 @@ def test_every_setting_is_documented_and_may_be_empty(tmp_path):
     )
     example = set(re.findall(r"^#? ?([A-Z_]+)=", (ROOT / ".env.example").read_text(), re.M))
     for_compose = set(re.findall(r"\$\{([A-Z_]+)", "".join(file.read_text() for file in ROOT.glob("compose*.yaml"))))
-    assert example == declared | for_compose | {"COMPOSE_FILE", "COMPOSE_PROFILES"}
+    for_the_build = set(re.findall(r"^ARG (\w+)", (ROOT / "Dockerfile").read_text(), re.M))
+    assert example == declared | for_compose | for_the_build | {"COMPOSE_FILE", "COMPOSE_PROFILES"}
     needed = {"VIDEO_MCP_DATA_DIR", "VIDEO_MCP_MODEL_CACHE_DIR", "VIDEO_MCP_BIND", "VIDEO_MCP_SEMANTIC_SEARCH"}
     with Daemon(
         tmp_path, **dict.fromkeys(declared - needed, "") | {"LOG_LEVEL": "Info\r", "WHISPER_MODEL": " TINY\r"}
