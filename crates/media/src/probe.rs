@@ -11,6 +11,7 @@ use video_mcp_core::video::{Audio, Chapter, Picture};
 use video_mcp_core::{Millis, Result, error, fail, language, text};
 
 const TEXT_SUBTITLES: [&str; 7] = ["ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt"];
+const SEEKABLE: [&str; 4] = ["flac", "matroska", "mov", "ogg"];
 
 #[derive(Clone, Debug)]
 pub struct Probe {
@@ -23,6 +24,8 @@ pub struct Probe {
     pub(crate) container: String,
     /// The container's timestamp, in seconds, that a player shows as zero.
     pub(crate) origin: f64,
+    /// Whether ffmpeg can go straight to an exact time, without reading or guessing its way there.
+    pub(crate) is_seekable: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -52,6 +55,8 @@ pub async fn probe(input: &Input) -> Result<Probe> {
     let mut probe = parse(&json)?;
     if probe.duration == Millis::ZERO {
         probe.duration = last_timestamp(input, probe.origin).await?;
+        // A writer that left no duration left no index either.
+        probe.is_seekable = false;
     }
     Ok(probe)
 }
@@ -167,6 +172,7 @@ pub fn parse(json: &[u8]) -> Result<Probe> {
         tracks: subtitles.iter().map(track).collect(),
         video,
         audio,
+        is_seekable: SEEKABLE.contains(&container.as_str()),
         container,
         origin,
     })

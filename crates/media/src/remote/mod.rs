@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 use std::net::Ipv4Addr;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tokio_util::task::AbortOnDropHandle;
 use video_mcp_core::{Error, Result, fail, random_hex};
 
@@ -32,6 +33,7 @@ struct Shared {
     /// Other users of the machine can reach the port, but cannot guess this.
     secret: String,
     failure: Mutex<Option<Error>>,
+    reads_are_long: AtomicBool,
 }
 
 impl Shared {
@@ -71,6 +73,7 @@ impl RemoteStream {
             fetcher,
             secret: random_hex(),
             failure: Mutex::new(None),
+            reads_are_long: AtomicBool::new(false),
         });
         let socket = tokio::net::TcpSocket::new_v4()?;
         // Keeps what we fetch close to what ffmpeg has really read.
@@ -89,6 +92,11 @@ impl RemoteStream {
     /// Records which bytes the cache holds, so that it can serve again later.
     pub fn retain(&self) -> Result<()> {
         self.shared.blocks.save()
+    }
+
+    /// Says that ffmpeg will read far from wherever it seeks, so that requests need not start small.
+    pub(crate) fn expect_long_reads(&self) {
+        self.shared.reads_are_long.store(true, Relaxed);
     }
 
     pub(crate) fn port(&self) -> u16 {

@@ -3,6 +3,7 @@
 use super::Shared;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::tcp::WriteHalf;
@@ -12,6 +13,7 @@ use tokio::time::{sleep, timeout};
 use video_mcp_core::{Result, fail};
 
 const SMALLEST_FETCH: u64 = 64 << 10;
+const SMALLEST_FETCH_OF_A_LONG_READ: u64 = 1 << 20;
 /// YouTube throttles requests for more than 10 MB.
 const LARGEST_FETCH: u64 = 8 << 20;
 const MAX_REQUEST_BYTES: u64 = 8 << 10;
@@ -80,11 +82,15 @@ async fn first_byte(
 }
 
 async fn send(writer: &mut WriteHalf<'_>, shared: &Arc<Shared>, start: u64) -> Result<()> {
+    let smallest = match shared.reads_are_long.load(Relaxed) {
+        true => SMALLEST_FETCH_OF_A_LONG_READ,
+        false => SMALLEST_FETCH,
+    };
     let mut offset = start;
     while offset < shared.blocks.size {
         // Requests grow with what has been read, so a seek wastes little and a long read asks
         // seldom.
-        let most = ((offset - start) / 6).clamp(SMALLEST_FETCH, LARGEST_FETCH);
+        let most = ((offset - start) / 6).clamp(smallest, LARGEST_FETCH);
         if let Some(gap) = shared.blocks.gap(offset, most) {
             shared.verify()?;
             let fetched = shared.fetcher.get(gap.clone()).await?;

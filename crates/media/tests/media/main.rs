@@ -1,4 +1,5 @@
 mod outages;
+mod parts;
 mod signals;
 mod support;
 

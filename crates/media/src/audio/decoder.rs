@@ -1,33 +1,35 @@
-//! Streams a source's sound as 16 kHz samples on the video's clock.
+//! One ffmpeg, which decodes a range of the sound to 16 kHz samples on the video's clock.
 
+use super::{BLOCK_SAMPLES, SAMPLES_PER_MILLI};
 use crate::Input;
 use crate::local::LocalFile;
-use crate::probe::Probe;
+use crate::probe::{AudioStream, Probe};
 use crate::process::Child;
 use std::time::Duration;
-use video_mcp_core::{Millis, Result, TimeRange, error, fail};
+use video_mcp_core::{Millis, Result, TimeRange, fail};
 
-const SAMPLES_PER_MILLI: u64 = 16;
-const BLOCK_SAMPLES: usize = 2 * 16_000;
 /// A whole track may end this much before the duration that its container states.
 const END_TOLERANCE: Millis = Millis(1500);
 
-pub struct AudioReader {
+pub struct Decoder {
     child: Child,
     input: Input,
-    pub channels: usize,
+    channels: usize,
     start: Millis,
-    samples_read: u64,
+    samples_read: usize,
     /// Where the sound should end, if nothing is missing.
     expected_end: Millis,
     reads_to_end: bool,
 }
 
-impl AudioReader {
-    pub fn open(input: &Input, probe: &Probe, range: TimeRange) -> Result<Self> {
-        let stream = probe.audio.as_ref().ok_or_else(no_audio)?;
-        // Two channels are kept apart, since their sum is silence if one is inverted.
-        let channels = stream.audio.channels.clamp(1, 2) as usize;
+impl Decoder {
+    pub fn open(
+        input: &Input,
+        probe: &Probe,
+        stream: &AudioStream,
+        channels: usize,
+        range: TimeRange,
+    ) -> Result<Self> {
         let mut tool = Input::ffmpeg();
         // The first option keeps holes in a transport stream's clock.
         tool.flags("-dts_delta_threshold 3600 -threads 1")
@@ -80,17 +82,13 @@ impl AudioReader {
                 .unwrap_or(0.0)
         };
         let samples: Vec<f32> = bytes.as_chunks::<4>().0.iter().map(sample).collect();
-        self.samples_read += (samples.len() / self.channels) as u64;
+        self.samples_read += samples.len() / self.channels;
         Ok(Some(samples).filter(|samples| !samples.is_empty()))
     }
 
-    pub fn position(&self) -> Millis {
-        self.start + Millis(self.samples_read / SAMPLES_PER_MILLI)
-    }
-
-    /// Returns where the sound broke off, if it did.
-    pub async fn finish(self) -> Result<Option<Millis>> {
-        let position = self.position();
+    /// Returns whether the sound broke off.
+    pub async fn finish(self) -> Result<bool> {
+        let position = self.start + Millis((self.samples_read / SAMPLES_PER_MILLI) as u64);
         let exit = self.child.finish().await?;
         if self.samples_read == 0 {
             self.input.judge(&exit)?;
@@ -111,16 +109,8 @@ impl AudioReader {
             Input::File(file) => self.reads_to_end && lacks_its_ending(file)?,
             Input::Remote(_) => false,
         };
-        Ok((ffmpeg_saw_a_cut || ffmpeg_gave_up || file_is_cut).then_some(position))
+        Ok(ffmpeg_saw_a_cut || ffmpeg_gave_up || file_is_cut)
     }
-}
-
-pub fn no_audio() -> video_mcp_core::Error {
-    error!(
-        NoAudio,
-        "The video has no audio, so there is nothing to transcribe. Try get_subtitles, or \
-         prepare_video for its pictures."
-    )
 }
 
 /// ffmpeg takes a cut WAV, AVI or Ogg file for a shorter whole one. Their own framing knows better.
