@@ -7,10 +7,10 @@ use futures::{StreamExt, stream};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Mutex;
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Mutex, MutexGuard};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -18,13 +18,12 @@ use video_mcp_server::routes::serve;
 
 const HUGE: usize = 64 << 20;
 /// One test takes away the descriptors of the whole process.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::const_new(());
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 struct Server {
     address: SocketAddr,
     stopping: CancellationToken,
     serving: JoinHandle<io::Result<()>>,
-    _turn: MutexGuard<'static, ()>,
 }
 
 async fn pause(seconds: u64) {
@@ -51,9 +50,16 @@ fn router() -> Router {
         .route("/echo", post(async |body: Bytes| body))
 }
 
+/// The runtime is made in the test's turn, since it needs descriptors too.
+fn with_server(test: impl AsyncFnOnce(Server)) {
+    let _turn = ONE_AT_A_TIME.lock();
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_all().start_paused(true).build().unwrap();
+    runtime.block_on(async { test(Server::start().await).await });
+}
+
 impl Server {
     async fn start() -> Self {
-        let turn = ONE_AT_A_TIME.lock().await;
         // A paused clock jumps to the next timer even if bytes are on their way, so keep one near.
         tokio::spawn(async {
             loop {
@@ -66,7 +72,6 @@ impl Server {
             address: listener.local_addr().unwrap(),
             serving: tokio::spawn(serve(listener, router(), stopping.clone())),
             stopping,
-            _turn: turn,
         }
     }
 
@@ -84,76 +89,81 @@ async fn rest(mut socket: TcpStream) -> String {
     text
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_quiet_client_is_dropped_after_half_a_minute() {
-    let server = Server::start().await;
-    for sent in [
-        "",
-        "GET / HTTP/1.1\r\nHo",
-        "GET / HTTP/1.1\r\n\r\n",
-        "POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\nhalf",
-        "POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n",
-    ] {
-        let started = Instant::now();
-        rest(server.send(sent).await).await;
-        assert_eq!(started.elapsed().as_secs() / 10, 3, "{sent:?}");
-    }
+#[test]
+fn a_quiet_client_is_dropped_after_half_a_minute() {
+    with_server(async |server| {
+        for sent in [
+            "",
+            "GET / HTTP/1.1\r\nHo",
+            "GET / HTTP/1.1\r\n\r\n",
+            "POST /echo HTTP/1.1\r\nContent-Length: 9\r\n\r\nhalf",
+            "POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n",
+        ] {
+            let started = Instant::now();
+            rest(server.send(sent).await).await;
+            assert_eq!(started.elapsed().as_secs() / 10, 3, "{sent:?}");
+        }
+    });
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_client_that_stops_reading_is_dropped() {
-    let server = Server::start().await;
-    let socket = server.send("GET /huge HTTP/1.1\r\n\r\n").await;
-    pause(120).await;
-    assert!((1..HUGE).contains(&rest(socket).await.len()));
+#[test]
+fn a_client_that_stops_reading_is_dropped() {
+    with_server(async |server| {
+        let socket = server.send("GET /huge HTTP/1.1\r\n\r\n").await;
+        pause(120).await;
+        assert!((1..HUGE).contains(&rest(socket).await.len()));
+    });
 }
 
-#[tokio::test(start_paused = true)]
-async fn long_calls_streams_and_slow_uploads_are_not_cut() {
-    let server = Server::start().await;
-    let call = server.send("GET /long HTTP/1.1\r\n\r\n").await;
-    let progress = server.send("GET /progress HTTP/1.1\r\n\r\n").await;
-    let mut upload = server
-        .send("POST /echo HTTP/1.1\r\nContent-Length: 6\r\n\r\n")
-        .await;
-    for byte in b"slowly" {
-        pause(25).await;
-        upload.write_u8(*byte).await.unwrap();
-    }
-    assert!(rest(upload).await.ends_with("slowly"));
-    assert!(rest(progress).await.ends_with("two\r\n0\r\n\r\n"));
-    assert!(rest(call).await.ends_with("done"));
+#[test]
+fn long_calls_streams_and_slow_uploads_are_not_cut() {
+    with_server(async |server| {
+        let call = server.send("GET /long HTTP/1.1\r\n\r\n").await;
+        let progress = server.send("GET /progress HTTP/1.1\r\n\r\n").await;
+        let mut upload = server
+            .send("POST /echo HTTP/1.1\r\nContent-Length: 6\r\n\r\n")
+            .await;
+        for byte in b"slowly" {
+            pause(25).await;
+            upload.write_u8(*byte).await.unwrap();
+        }
+        assert!(rest(upload).await.ends_with("slowly"));
+        assert!(rest(progress).await.ends_with("two\r\n0\r\n\r\n"));
+        assert!(rest(call).await.ends_with("done"));
+    });
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_stop_closes_idle_connections_and_lets_calls_finish() {
-    let server = Server::start().await;
-    let idle = server.send("").await;
-    let call = server.send("GET /long HTTP/1.1\r\n\r\n").await;
-    pause(5).await;
-    let stopped = Instant::now();
-    server.stopping.cancel();
-    assert_eq!(rest(idle).await, "");
-    assert!(stopped.elapsed().as_secs() < 10 && !server.serving.is_finished());
-    assert!(rest(call).await.ends_with("done"));
-    server.serving.await.unwrap().unwrap();
+#[test]
+fn a_stop_closes_idle_connections_and_lets_calls_finish() {
+    with_server(async |server| {
+        let idle = server.send("").await;
+        let call = server.send("GET /long HTTP/1.1\r\n\r\n").await;
+        pause(5).await;
+        let stopped = Instant::now();
+        server.stopping.cancel();
+        assert_eq!(rest(idle).await, "");
+        assert!(stopped.elapsed().as_secs() < 10 && !server.serving.is_finished());
+        assert!(rest(call).await.ends_with("done"));
+        server.serving.await.unwrap().unwrap();
+    });
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_lack_of_descriptors_only_delays_a_connection() {
-    let server = Server::start().await;
-    // This connects without giving the server a turn.
-    let socket = std::net::TcpStream::connect(server.address).unwrap();
-    socket.set_nonblocking(true).unwrap();
-    let mut socket = TcpStream::from_std(socket).unwrap();
-    let usual = getrlimit(Resource::Nofile);
-    let current = Some(0);
-    setrlimit(Resource::Nofile, Rlimit { current, ..usual }).unwrap();
-    socket.write_all(b"GET / HTTP/1.0\r\n\r\n").await.unwrap();
-    // The clock advances only while every task sleeps, so a loop that spins would hang here.
-    pause(60).await;
-    let early = socket.try_read(&mut [0]).map_err(|cause| cause.kind());
-    setrlimit(Resource::Nofile, usual).unwrap();
-    assert_eq!(early, Err(io::ErrorKind::WouldBlock));
-    assert!(rest(socket).await.ends_with("hello"));
+#[test]
+fn a_lack_of_descriptors_only_delays_a_connection() {
+    with_server(async |server| {
+        // This connects without giving the server a turn.
+        let socket = std::net::TcpStream::connect(server.address).unwrap();
+        socket.set_nonblocking(true).unwrap();
+        let mut socket = TcpStream::from_std(socket).unwrap();
+        let usual = getrlimit(Resource::Nofile);
+        let current = Some(0);
+        setrlimit(Resource::Nofile, Rlimit { current, ..usual }).unwrap();
+        socket.write_all(b"GET / HTTP/1.0\r\n\r\n").await.unwrap();
+        // The clock advances only while every task sleeps, so a loop that spins would hang here.
+        pause(60).await;
+        let early = socket.try_read(&mut [0]).map_err(|cause| cause.kind());
+        setrlimit(Resource::Nofile, usual).unwrap();
+        assert_eq!(early, Err(io::ErrorKind::WouldBlock));
+        assert!(rest(socket).await.ends_with("hello"));
+    });
 }
