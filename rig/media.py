@@ -28,6 +28,6 @@ def join(out: Path, parts: Sequence[Path | float], options: str = "") -> Path:
     inputs: list[str | Path] = []
     for part in parts:
         inputs += ["-i", part] if isinstance(part, Path) else [f"-f lavfi -t {part} -i anullsrc=r=16000:cl=mono"]
-    alike = "".join(f"[{index}:a]aformat=r=16000:cl=mono[a{index}];" for index in range(len(parts)))
+    alike = "".join(f"[{index}:a]aformat=f=s16:r=16000:cl=mono[a{index}];" for index in range(len(parts)))
     labels = "".join(f"[a{index}]" for index in range(len(parts)))
     return ffmpeg(out, *inputs, f"-filter_complex {alike}{labels}concat=n={len(parts)}:v=0:a=1", options)

@@ -161,3 +161,15 @@ def test_every_setting_is_documented_and_may_be_empty(tmp_path):
 def test_completions():
     script = subprocess.run([BINARY, "completions", "bash"], capture_output=True, text=True, check=True).stdout
     assert "--allow-dir" in script and subprocess.run(["bash", "-n"], input=script, text=True).returncode == 0
+
+
+def test_an_output_never_replaces_another(daemon, voice, tmp_path):
+    def written(*options):
+        result = daemon.command("transcribe", voice["es"], "-f", "srt", "-o", tmp_path, *options)
+        return Path(result.stdout.strip()).name
+
+    names = [written(), written("--task", "translate"), written(), written("--task", "translate")]
+    assert names == ["es.srt", "es.en.srt"] * 2
+    (tmp_path / "es.srt").write_text("Corrected by the user")
+    assert written() == "es.es.srt" and (tmp_path / "es.srt").read_text() == "Corrected by the user"
+    assert "(translated)" in daemon.command("list").stdout

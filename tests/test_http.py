@@ -6,6 +6,8 @@ import openai
 import pytest
 from support import STORY, TEXTS, assert_says, eventually, words
 
+from rig import media
+
 
 @pytest.fixture(scope="module")
 def api(daemon):
@@ -86,3 +88,18 @@ def test_openai_errors(api, voice, options, failure):
     with pytest.raises(failure) as raised:
         api.audio.transcriptions.create(**({"model": "whisper-1", "file": voice["weather"]} | options))
     assert raised.value.type == "invalid_request_error" and raised.value.code and raised.value.body["message"]
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.mp3", "a.flac", "a.webm", "a.m4a"])
+def test_openai_refuses_half_a_file(api, voice, tmp_path, name):
+    whole = media.ffmpeg(tmp_path / name, "-i", voice["story"], "-movflags faststart").read_bytes()
+    with pytest.raises(openai.APIStatusError, match="breaks off"):
+        api.audio.transcriptions.create(model="whisper-1", file=(name, whole[: len(whole) // 2]))
+
+
+def test_openai_takes_a_recording_that_still_grows_and_says_so(api, voice, tmp_path):
+    whole = media.ffmpeg(tmp_path / "a.webm", "-i", voice["story"], "-live 1").read_bytes()
+    half = ("a.webm", whole[: len(whole) // 2])
+    reply = api.audio.transcriptions.with_raw_response.create(model="whisper-1", file=half)
+    assert "breaks off" in reply.headers["x-video-mcp-warning"] == reply.parse().warning
+    assert "river" in reply.parse().text

@@ -220,3 +220,13 @@ def test_a_file_with_no_duration_in_its_header(client, voice, tmp_path):
         media.duration(voice["weather"]), abs=0.2
     )
     assert client.run("transcribe_video", path=str(recorded))["status"] == "done"
+
+
+@pytest.mark.parametrize("broken", ["ffmpeg", "ffprobe"])
+def test_a_program_that_always_fails_is_blamed_and_not_the_file(start, voice, tmp_path, broken):
+    program = tmp_path / "bin" / broken
+    program.parent.mkdir()
+    program.symlink_to(shutil.which("false"))
+    _, client = start(PATH=f"{program.parent}:{os.environ['PATH']}")
+    error = refusal(client, "transcribe_video", path=str(voice["weather"]))
+    assert error.code == "tool_missing" and f"{broken} fails on any input" in error.message

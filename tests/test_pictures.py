@@ -187,5 +187,56 @@ def test_an_ffmpeg_that_fails_is_an_error(start, lecture, tmp_path):
         Path(tmp_path, "ffmpeg").chmod(0o755)
         daemon, client = start(f"own{status}", PATH=tmp_path)
         for tool in ("prepare_video", "transcribe_video"):
-            assert refusal(client, tool, path=str(lecture[0])).code == "invalid_media"
+            assert refusal(client, tool, path=str(lecture[0])).code == "tool_missing"
         assert daemon.leftovers() == [] and not list(daemon.data.glob("cache/shelf/*"))
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts"])
+def test_each_frame_keeps_its_own_size(client, tmp_path, name):
+    sizes, pieces = [(320, 180), (1280, 720), (360, 640), (854, 480)], []
+    for number, (width, height) in enumerate(sizes):
+        slide = f"drawbox=x=iw*{number}/5:y=ih/3:w=iw/5:h=ih/3:c=red:t=fill"
+        source = f"-f lavfi -i color=white:s={width}x{height}:r=10:d=3 -vf {slide} -preset veryfast"
+        pieces.append(f"file {media.ffmpeg(tmp_path / f'{number}.ts', source)}\n")
+    (tmp_path / "list").write_text("".join(pieces))
+    video = media.ffmpeg(tmp_path / name, "-f concat -safe 0 -i", tmp_path / "list", "-c copy")
+    shown = images(client.call("get_frames", path=str(video), timestamps_ms=[1500, 4500, 7500, 10500]))
+    assert [image.size for image in shown] == sizes
+    for number, image in enumerate(shown):
+        assert_colour(image, (image.width * (2 * number + 1) // 10, image.height // 2), RED)
+    job = prepare(client, video, images={"sizing": {"mode": "original"}, "contact_sheets": {}})
+    assert [picture(job, index).size for index in range(job["frame_count"])] == sizes
+
+
+@pytest.mark.parametrize("changed", ["Dose: 70 mg", "Dose: 10 mg!", "Dose: 1. mg"])
+def test_a_small_change_that_stays_gets_a_frame(client, tmp_path, changed):
+    first, second = (page(["Morning", line, "With food"]) for line in ("Dose: 10 mg", changed))
+    kept = times(prepare(client, film(tmp_path / "a.mp4", [first] * 73 + [second] * 61)))
+    assert len(kept) == 2 and kept[0] < 7300 <= kept[1]
+
+
+def test_a_pointer_that_rests_and_a_caret_get_none(client, tmp_path):
+    lines, pictures = [f"Line {number} of a slide that is full of words" for number in range(8)], []
+    places = [(500, 300)] * 30 + [(500 - 30 * step, 300 - 18 * step) for step in range(12)]
+    places += [(170, 100)] * 35 + [(175, 103)] * 30 + [(90, 50)] * 35 + [(560, 330)] * 30
+    for step, (x, y) in enumerate(places):
+        pictures.append(page(lines))
+        draw = ImageDraw.Draw(pictures[-1])
+        draw.polygon([(x, y), (x, y + 11), (x + 7, y + 8)], "black", "white")
+        if step // 5 % 2:
+            draw.line([(470, 204), (470, 222)], "black", 2)
+    assert prepare(client, film(tmp_path / "a.mp4", pictures))["frame_count"] == 1
+
+
+@pytest.mark.parametrize(("lines_a_second", "by_line"), [(4, False), (3.3, True), (9, False), (-1.7, False)])
+def test_every_line_that_scrolls_past_is_whole_in_a_frame(client, tmp_path, lines_a_second, by_line):
+    code = [f"{'    ' * (n % 3)}let value_{n * n} = compute({n * 37 % 101}{', x' * (n * n % 7)});" for n in range(57)]
+    lines = [abs(lines_a_second) * step / 10 for step in range(int(440 / abs(lines_a_second)))]
+    tops = [10 - round(26 * (int(line) if by_line else line)) for line in lines][:: 1 if lines_a_second > 0 else -1]
+    kept = times(prepare(client, film(tmp_path / "a.mp4", [page(code, top) for top in tops])))
+
+    def whole_lines(tops):
+        return {number for top in tops for number in range(len(code)) if 0 <= top + 26 * number <= 360 - 22}
+
+    # The samples are a fifth of a second apart.
+    assert whole_lines(tops[time // 100] for time in kept) >= whole_lines(tops[2:-2]) and len(kept) <= 9

@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import eventually, srt, timeline, words
+from support import eventually, timeline, words
 from test_jobs import LANDMARKS
 
 from rig import media
@@ -71,7 +71,8 @@ def test_a_transcription_waits_out_an_outage(start, youtube, talk):
 
 def test_a_resumed_preparation_still_has_its_captions_after_a_restart(start, talk, tmp_path):
     video = shutil.copyfile(talk, tmp_path / "talk.mp4")
-    video.with_suffix(".srt").write_text(srt("From the file beside it."))
+    starts = [f"00:{second // 60:02}:{second % 60:02}" for second in range(0, int(media.duration(talk)) - 1, 5)]
+    video.with_suffix(".srt").write_text("".join(f"{at},000 --> {at},900\nBeside it.\n\n" for at in starts))
     daemon, client = start(SYNC_LIMIT_SEC=0)
     # Being ephemeral, it stores no captions that could stand in for the file's.
     job = client.call("prepare_video", path=str(video), output={"ephemeral": True})
@@ -81,7 +82,7 @@ def test_a_resumed_preparation_still_has_its_captions_after_a_restart(start, tal
     with daemon.client() as client:
         job = client.finish(job)
         assert (job["transcript_source"], job["warnings"]) == ("manual_captions", [])
-        assert speech(client, job) == "From the file beside it."
+        assert speech(client, job) == " ".join(["Beside it."] * len(starts))
 
 
 def test_log_lines_name_their_job(start, youtube):

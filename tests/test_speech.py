@@ -155,6 +155,7 @@ def test_word_times(client, voice):
 def test_translation_is_stored_beside_the_original(client, voice):
     original, english = transcribe(client, voice["es"])[0], transcribe(client, voice["es"], task="translate")[0]
     assert {"history", "country"} <= set(words(english["text"]))
+    assert [(job["language"], job["translated"]) for job in (original, english)] == [("es", False), ("en", True)]
     assert client.call("read_transcript", video_id=original["video_id"])["text"] == original["text"]
 
 
@@ -179,3 +180,48 @@ def test_ctranslate2_gives_the_same_words_and_times(start, client, voice):
             for segments in (our_segments, their_segments)
         ]
         assert max(abs(starts[0][word] - starts[1][word]) for word in starts[0].keys() & starts[1].keys()) < 0.3
+
+
+def test_a_noise_does_not_pull_a_word_across_a_pause(client, voice, tmp_path):
+    noise = media.ffmpeg(tmp_path / "noise.wav", "-i", voice["brother"], "-af atrim=0.3:0.62,areverse")
+    for pause in (1.7, 19.3):
+        _, segments = transcribe(client, media.join(tmp_path / f"{pause}.wav", [1, noise, pause, voice["weather"]]))
+        (first,) = [segment for segment in segments if "weather" in segment["text"]]
+        assert words(first["text"])[:2] == ["the", "weather"] and first["start"] == pytest.approx(1.32 + pause, abs=0.4)
+
+
+def test_a_word_before_a_hesitation_keeps_its_time(client, tmp_path):
+    parts = [media.speak(tmp_path / "1.wav", "Tomorrow"), 2.6, media.speak(tmp_path / "2.wav", "we will walk to town.")]
+    _, segments = transcribe(client, media.join(tmp_path / "a.wav", parts), word_timestamps=True)
+    assert words(segments[0]["text"]) == ["tomorrow"] and segments[0]["end"] < 1.5
+
+
+@pytest.mark.parametrize(("count", "pause"), [(5, 0.7), (8, 0.45), (13, 0.3)])
+def test_every_repeat_of_a_line_stays(client, voice, tmp_path, count, pause):
+    line = media.speak(tmp_path / "line.wav", "Nobody knows where the road is going.")
+    job, _ = transcribe(client, media.join(tmp_path / "a.wav", [line, pause] * count + [voice["weather"]]))
+    assert words(job["text"]).count("nobody") == count and "river" in job["text"]
+
+
+def test_a_soft_speaker_after_a_loud_one_is_heard(client, voice, tmp_path):
+    soft = media.ffmpeg(tmp_path / "soft.wav", "-i", voice["brother"], "-af volume=-42dB")
+    job, _ = transcribe(client, media.join(tmp_path / "a.wav", [voice["weather"], 1.9, soft, 1.9, voice["window"]]))
+    assert_says(job["text"], STORY)
+
+
+def test_singing_is_heard_between_speech(client, voice, tmp_path):
+    chord = "0.05*(sin(2*PI*220*t)+sin(2*PI*277*t)+sin(2*PI*330*t)+0.6*sin(2*PI*440*t))"
+    singer = "rubberband=tempo=0.5:pitch=1.6,chorus=0.7:0.9:55|60:0.4|0.32:0.25|0.4:2|2.3"
+    mix = f"-f lavfi -i \"aevalsrc='{chord}':s=16000\" -filter_complex '[0]{singer}[v];[v][1]amix=duration=first'"
+    song = media.ffmpeg(tmp_path / "song.wav", "-i", voice["brother"], mix)
+    job, segments = transcribe(client, media.join(tmp_path / "a.wav", [voice["weather"], 2, song, 2, voice["window"]]))
+    assert_says(job["text"], STORY, 0.85)
+    assert [segment["start"] for segment in segments] == sorted(segment["start"] for segment in segments)
+
+
+def test_chinese_comes_in_the_script_asked_for(client, tmp_path):
+    spoken = media.speak(tmp_path / "a.wav", "wo3 men5 shi4 zhong1 guo2 ren2. xie4 xie5 ni3 men5.", "cmn-latn-pinyin")
+    for tag, own, other in [("zh-CN", "们国谢", "們國謝"), ("zh-TW", "們國謝", "们国谢")]:
+        job, segments = transcribe(client, spoken, language=tag, word_timestamps=True)
+        written = set(job["text"] + "".join(word["word"] for segment in segments for word in segment["words"]))
+        assert job["language"] == tag and written & set(own) and not written & set(other), job["text"]

@@ -116,6 +116,10 @@ def test_a_dub_is_passed_over(client, youtube, sound):
     )
     assert client.call("get_subtitles", url=video)["text"] == "Morgen\n"
     assert_says(client.run("transcribe_video", url=video)["text"], TEXTS["de"], 0.8)
+    tracks = client.call("get_video_info", url=video)["audio_tracks"]
+    assert [(track["language"], track["role"]) for track in tracks] == [("de", "original"), ("en", "dub")]
+    for choice in ({"audio_track": 2}, {"language": "en"}):
+        assert "weather" in client.run("transcribe_video", url=video, **choice)["text"]
 
 
 def test_live_chat_is_not_a_caption_track(client, youtube):

@@ -19,10 +19,13 @@ async fn main() -> Result<()> {
     };
     let input = Input::File(LocalFile::own(path.as_ref())?);
     let probe = probe(&input).await?;
+    let tracks = [&probe.audio_tracks[0]];
     let started = Instant::now();
     let reader = match stage.as_str() {
-        "one-ffmpeg" => AudioReader::in_parts(&input, &probe, TimeRange::ALL, Millis::END)?,
-        _ => AudioReader::open(&input, &probe, TimeRange::ALL)?,
+        "one-ffmpeg" => {
+            AudioReader::in_parts(&input, &probe, &tracks, TimeRange::ALL, Millis::END)?
+        }
+        _ => AudioReader::open(&input, &probe, &tracks, TimeRange::ALL)?,
     };
     let channels = reader.channels;
     let blocks = stream::try_unfold(reader, async |mut reader| {

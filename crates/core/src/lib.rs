@@ -1,5 +1,6 @@
 //! The vocabulary of video-mcp and the logic that needs no IO.
 
+pub mod audio_tracks;
 pub mod captions;
 mod error;
 pub mod frames;

@@ -53,3 +53,17 @@ pub fn append(text: &mut String, more: &str) {
     }
     text.push_str(more);
 }
+
+/// Whether a name holds one of these lower-case words, in any case.
+pub fn has_word(name: &str, wanted: &[&str]) -> bool {
+    let name = name.to_lowercase();
+    name.split(|c: char| !c.is_alphanumeric())
+        .any(|word| wanted.contains(&word))
+}
+
+/// A word in lower case, without spaces or punctuation.
+pub fn letters(word: &str) -> String {
+    let mut letters = word.to_lowercase();
+    letters.retain(char::is_alphanumeric);
+    letters
+}

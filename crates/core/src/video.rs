@@ -1,5 +1,6 @@
 //! What is known of a video without reading its media.
 
+use crate::audio_tracks::AudioTrack;
 use crate::{Millis, VideoId, captions::Track, time::as_seconds};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,7 +26,10 @@ pub struct Details {
     pub chapters: Vec<Chapter>,
     pub tracks: Vec<Track>,
     pub picture: Option<Picture>,
+    /// The main one of the audio tracks.
     pub audio: Option<Audio>,
+    /// Format 1 did not record them.
+    pub audio_tracks: Vec<AudioTrack>,
     pub size_bytes: Option<u64>,
     /// Where a local file was last seen.
     pub path: Option<PathBuf>,
@@ -59,4 +63,13 @@ pub struct Picture {
 pub struct Audio {
     pub codec: String,
     pub channels: u32,
+}
+
+impl From<&AudioTrack> for Audio {
+    fn from(track: &AudioTrack) -> Self {
+        Self {
+            codec: track.codec.clone(),
+            channels: track.channels,
+        }
+    }
 }

@@ -5,14 +5,17 @@ use crate::sources::{Source, Sources};
 use crate::tasks::{Tasks, blocking};
 use crate::transcripts::{TranscriptRef, Transcripts};
 use std::sync::Arc;
-use video_mcp_core::captions::{self, Location, Track};
+use video_mcp_core::captions::{self, Kind, Location, Track};
 use video_mcp_core::transcript::{Meta, Transcript};
-use video_mcp_core::{Error, Result, SourceKind, TranscriptId, digest, error};
+use video_mcp_core::{Error, Result, SourceKind, TranscriptId, digest, error, language};
 use video_mcp_store::now_ms;
 use video_mcp_store::records::TrackRecord;
 
 /// YouTube adds automatic captions some time after an upload.
 const RECHECK_ABSENT_AFTER_SEC: i64 = 3600;
+/// A track with lines in this share of the video is taken without a look at the others.
+const AMPLE_COVERAGE: f64 = 0.3;
+const MOST_ALTERNATIVES: usize = 4;
 
 pub struct Captions {
     sources: Arc<Sources>,
@@ -23,8 +26,18 @@ pub struct Captions {
 
 pub struct Captioned {
     pub transcript: TranscriptRef,
+    pub kind: Kind,
     /// The library had them already.
     pub cached: bool,
+}
+
+/// The tracks that could answer a request.
+pub struct Candidates {
+    best: Track,
+    /// In the same language, in case the best turns out to hold only a few lines.
+    others: Vec<Track>,
+    /// The language that was asked for.
+    wanted: Option<String>,
 }
 
 impl Captions {
@@ -42,14 +55,14 @@ impl Captions {
         }
     }
 
-    /// The best track in `language` that `accept` allows. If there is none and what is known of
+    /// The tracks in `language` that `accept` allows. If there are none and what is known of
     /// the video is old, `source` is renewed first.
-    pub(crate) async fn choose_track(
+    pub(crate) async fn candidates(
         &self,
         source: &mut Source,
         language: Option<&str>,
         accept: fn(&Track) -> bool,
-    ) -> Option<Track> {
+    ) -> Option<Candidates> {
         let age_sec = now_ms() / 1000 - source.video.details.fetched_at;
         let may_have_more = match source.id().kind() {
             SourceKind::Youtube => age_sec > RECHECK_ABSENT_AFTER_SEC,
@@ -61,20 +74,83 @@ impl Captions {
         {
             *source = renewed;
         }
-        best_track(source, language, accept)
+        let best = best_track(source, language, accept)?;
+        let is_alternative = |track: &&Track| {
+            let languages = track.language.as_deref().zip(best.language.as_deref());
+            **track != best
+                && accept(track)
+                && languages.is_none_or(|(one, other)| language::same(one, other))
+        };
+        let tracks = source.video.details.tracks.iter();
+        let others = match source.id().kind() {
+            SourceKind::File => tracks
+                .filter(is_alternative)
+                .take(MOST_ALTERNATIVES)
+                .cloned()
+                .collect(),
+            SourceKind::Youtube => Vec::new(),
+        };
+        Some(Candidates {
+            best,
+            others,
+            wanted: language.map(str::to_owned),
+        })
     }
 
-    /// The track's words. Unless the library has them, they are added to it if `keep` is set.
+    /// The words of the best candidate, or of one that has far more. Unless the library has them,
+    /// they are added to it if `keep` is set.
     pub(crate) async fn get(
         &self,
         source: &Source,
-        track: &Track,
+        candidates: &Candidates,
         keep: bool,
     ) -> Result<Captioned> {
-        let key = digest(serde_json::to_vec(&(
+        let wanted = candidates.wanted.as_deref();
+        let mut chosen = self.read(source, &candidates.best, wanted).await?;
+        if !candidates.others.is_empty() {
+            let coverage = async |captioned: &Captioned| {
+                let words = self.transcripts.words(&captioned.transcript).await?;
+                Result::<f64>::Ok(captions::coverage(&words.segments, source.video.duration))
+            };
+            let mut covered = coverage(&chosen).await?;
+            for track in &candidates.others {
+                if covered >= AMPLE_COVERAGE && !chosen.transcript.meta.partial {
+                    break;
+                }
+                // One that cannot be read is no better.
+                let Ok(other) = self.read(source, track, wanted).await else {
+                    continue;
+                };
+                let more = coverage(&other).await?;
+                if more > 1.5 * covered {
+                    (chosen, covered) = (other, more);
+                }
+            }
+        }
+        if let Some(words) = chosen.transcript.unstored.take_if(|_| keep) {
+            let (video, meta) = (source.video.clone(), chosen.transcript.meta.clone());
+            self.transcripts.put(video, meta, words).await?;
+        }
+        Ok(chosen)
+    }
+
+    /// The track's words from the library, or else from their source, in the script of `wanted`.
+    async fn read(
+        &self,
+        source: &Source,
+        track: &Track,
+        wanted: Option<&str>,
+    ) -> Result<Captioned> {
+        let mut key = digest(serde_json::to_vec(&(
             source.id(),
             TrackRecord::from(track),
         ))?);
+        let script = wanted.and_then(|wanted| track.conversion_for(wanted));
+        let mut language = track.language.clone();
+        if script.is_some() {
+            language = wanted.map(language::tidy);
+            key = digest(serde_json::to_vec(&(key, &language))?);
+        }
         // A sidecar's transcript follows its content. Without the file, the stored one serves.
         let sidecar = match source.sidecar(track) {
             Some(_) => Some(self.media.captions(source, track).await?),
@@ -90,6 +166,7 @@ impl Captions {
             let transcript = TranscriptRef::stored(meta);
             return Ok(Captioned {
                 transcript,
+                kind: track.kind,
                 cached: true,
             });
         }
@@ -98,43 +175,51 @@ impl Captions {
             Some(bytes) => bytes,
             None => self.media.captions(source, track).await?,
         };
-        let parsed = blocking(move || captions::parse(&bytes)).await;
-        let words = Arc::new(Transcript {
-            language: track.language.clone(),
-            segments: parsed.map_err(|cause| unreadable(track, cause))?,
-        });
+        let parse = move || {
+            let mut segments = captions::parse(&bytes)?;
+            if let Some(script) = script {
+                segments
+                    .iter_mut()
+                    .for_each(|segment| script.rewrite(segment));
+            }
+            Ok(segments)
+        };
+        let segments = blocking(parse)
+            .await
+            .map_err(|cause| unreadable(track, cause))?;
+        // YouTube has no forced tracks.
+        let is_file = source.id().kind() == SourceKind::File;
         let meta = Meta {
             transcript_id,
             video_id: source.id().clone(),
             key,
             source: track.kind.into(),
             model: None,
-            language: track.language.clone(),
+            language: language.clone(),
             translated: track.is_translation(source.video.details.language.as_deref()),
             range: None,
-            partial: false,
+            partial: is_file && captions::is_partial(&segments, source.video.duration),
             created_at_ms: now_ms(),
         };
-        if keep {
-            let video = source.video.clone();
-            self.transcripts
-                .put(video, meta.clone(), words.clone())
-                .await?;
-        }
-        let unstored = (!keep).then_some(words);
+        let unstored = Some(Arc::new(Transcript { language, segments }));
         Ok(Captioned {
             transcript: TranscriptRef { meta, unstored },
+            kind: track.kind,
             cached: false,
         })
     }
 
-    /// Gets and keeps the track's words in a task of its own, so that a repeat finds them stored
+    /// Gets and keeps the words in a task of its own, so that a repeat finds them stored
     /// even if this caller stops waiting.
-    pub(crate) async fn store(self: &Arc<Self>, source: Source, track: Track) -> Result<Captioned> {
+    pub(crate) async fn store(
+        self: &Arc<Self>,
+        source: Source,
+        candidates: Candidates,
+    ) -> Result<Captioned> {
         let captions = self.clone();
         let task = self
             .tasks
-            .spawn(async move { captions.get(&source, &track, true).await });
+            .spawn(async move { captions.get(&source, &candidates, true).await });
         let stopped = || error!(Cancelled, "The server is stopping. Make the call again.");
         task.await.map_err(Error::internal)?.ok_or_else(stopped)?
     }

@@ -1,7 +1,9 @@
 //! Drives a recording's windows through a session, and hands on the words in order.
 
+use crate::doubles::{Strand, drop_doubles};
 use crate::segments::segments;
-use crate::{Session, TimedWord, Window};
+use crate::{Session, Window};
+use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use futures::{Stream, StreamExt};
 use std::collections::BTreeMap;
@@ -25,7 +27,10 @@ pub struct Piece {
 impl Piece {
     /// Appends the segments, and replaces the transcript's language with this later estimate.
     pub fn add_to(self, transcript: &mut Transcript) {
-        transcript.segments.extend(self.segments);
+        for mut segment in self.segments {
+            crate::joins::mend(&transcript.segments, &mut segment);
+            transcript.segments.push(segment);
+        }
         transcript.language = self.language;
     }
 }
@@ -41,16 +46,15 @@ pub async fn transcribe(
     word_timestamps: bool,
     pieces: mpsc::Sender<Piece>,
 ) -> Result<()> {
-    let recognize = |index: usize, window: Window| async move {
-        let until = window.end();
-        let words = session.recognize(window).await;
-        (index, words.map(|words| (until, words)))
+    let recognize = |index: usize, until: Millis, strands: Vec<Window>| async move {
+        let segments = hear(session, strands, word_timestamps).await;
+        (index, segments.map(|segments| (until, segments)))
     };
     let mut windows = pin!(windows);
     let mut under_way = FuturesUnordered::new();
     // These wait for an earlier window. They hold no sound, and so leave room for more windows.
-    let mut finished = BTreeMap::<usize, Result<(Millis, Vec<TimedWord>)>>::new();
-    let (mut taken, mut sent) = (0, 0);
+    let mut finished = BTreeMap::<usize, Result<(Millis, Vec<Segment>)>>::new();
+    let (mut taken, mut sent, mut strands_taken) = (0, 0, 0);
     // How the stream of windows ended, once it has.
     let mut ending: Option<Result<()>> = None;
     loop {
@@ -66,25 +70,55 @@ pub async fn transcribe(
                 let (Ok(permit), Some(recognized)) = (permit, finished.remove(&sent)) else {
                     return Ok(());
                 };
-                let (until, words) = recognized?;
+                let (until, segments) = recognized?;
                 permit.send(Piece {
                     until,
-                    segments: segments(&words, word_timestamps),
+                    segments,
                     language: session.language(),
                 });
                 sent += 1;
             }
             next = windows.next(), if wants_window => match next {
                 Some(Ok(window)) => {
-                    under_way.push(recognize(taken, window));
+                    let (until, strands) = (window.end(), window.strands());
+                    strands_taken += strands.len();
+                    under_way.push(recognize(taken, until, strands));
                     taken += 1;
                 }
                 end_or_error => {
-                    session.all_windows_sent(taken);
+                    session.all_windows_sent(strands_taken);
                     ending = Some(end_or_error.transpose().map(drop));
                 }
             },
             else => return ending.unwrap_or(Ok(())),
         }
     }
+}
+
+/// The segments of all the strands of one window, in order of their start.
+async fn hear(
+    session: &dyn Session,
+    strands: Vec<Window>,
+    keep_words: bool,
+) -> Result<Vec<Segment>> {
+    let are_several = strands.len() > 1;
+    let hear_one = |window: Window| async move {
+        let powers = if are_several {
+            window.powers()
+        } else {
+            Vec::new()
+        };
+        let words = session.recognize(window).await?;
+        Ok(Strand { words, powers })
+    };
+    // Each runs to its end even if another fails, since other windows may wait for its vote.
+    let heard = join_all(strands.into_iter().map(hear_one)).await;
+    let mut heard: Vec<Strand> = heard.into_iter().collect::<Result<_>>()?;
+    drop_doubles(&mut heard);
+    let mut all: Vec<Segment> = heard
+        .iter()
+        .flat_map(|strand| segments(&strand.words, keep_words))
+        .collect();
+    all.sort_by_key(|segment| segment.start);
+    Ok(all)
 }

@@ -7,7 +7,9 @@
 pub mod audio;
 mod compute;
 mod device;
+mod doubles;
 mod driver;
+mod joins;
 mod model_name;
 mod priority;
 mod recognizer;

@@ -2,6 +2,7 @@
 
 use crate::{Device, LaneReport, ModelName, Piece, Priority, Usage, Window};
 use async_trait::async_trait;
+use video_mcp_core::language::Script;
 use video_mcp_core::transcript::{Decoding, Task};
 use video_mcp_core::{Millis, Result, TimeRange};
 
@@ -10,12 +11,33 @@ use video_mcp_core::{Millis, Result, TimeRange};
 pub struct Options {
     pub model: ModelName,
     pub task: Task,
-    /// `None` has the recogniser find it.
+    /// `None` has the recogniser find it. It may ask for a script, as `zh-TW` does.
     pub language: Option<String>,
+    /// `None` hears the original, or the track in `language`.
+    pub audio_track: Option<u32>,
     pub range: TimeRange,
     /// Names and terms that the model should expect.
     pub hotwords: Option<String>,
     pub word_timestamps: bool,
+}
+
+impl Options {
+    /// The script that was asked for. A translation is English, which has only one.
+    pub fn script(&self) -> Option<Script> {
+        self.language
+            .as_deref()
+            .and_then(Script::of)
+            .filter(|_| self.task == Task::Transcribe)
+    }
+
+    /// The language that the words are in, given the one that was `heard`.
+    pub fn language_of_text(&self, heard: Option<String>) -> Option<String> {
+        match self.task {
+            Task::Translate => Some("en".to_owned()),
+            Task::Transcribe if self.script().is_some() => self.language.clone(),
+            Task::Transcribe => heard.or(self.language.clone()),
+        }
+    }
 }
 
 /// A word, on the source's clock.
@@ -25,6 +47,8 @@ pub struct TimedWord {
     pub text: String,
     pub start: Millis,
     pub end: Millis,
+    /// The model did badly here, however often it tried.
+    pub doubtful: bool,
     /// The word's tokens and its window's scores, if the model has such things.
     pub decoding: Option<Decoding>,
 }

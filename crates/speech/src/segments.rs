@@ -1,6 +1,9 @@
 //! Groups timed words into segments that end with a sentence or at a pause.
 
 use crate::TimedWord;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use video_mcp_core::transcript::breaks::{Break, breaks};
 use video_mcp_core::transcript::{Decoding, Segment, Word};
 use video_mcp_core::{Millis, text};
 
@@ -11,32 +14,55 @@ const MIN_SENTENCE: Millis = Millis(500);
 /// A segment of this length also ends at a comma.
 const MIN_CLAUSE: Millis = Millis(5000);
 const MAX_SEGMENT: Millis = Millis(12_000);
-const CLOSING_MARKS: [char; 6] = ['"', '\'', '”', '»', ')', '」'];
-const ABBREVIATIONS: [&str; 9] = ["Dr", "Mr", "Mrs", "Ms", "Prof", "St", "e.g", "i.e", "vs"];
 
 /// Every word lands in one segment. With `keep_words`, segments also list their words' times.
 pub fn segments(words: &[TimedWord], keep_words: bool) -> Vec<Segment> {
+    let breaks = breaks_after(words);
     let mut segments = Vec::new();
     let mut first = 0;
-    for (index, word) in words.iter().enumerate() {
-        let next = words.get(index + 1);
-        if next.is_none_or(|next| ends_between(words[first].start, word, next)) {
-            segments.push(segment(&words[first..=index], keep_words));
-            first = index + 1;
-        }
+    while first < words.len() {
+        let last = first + last_of_segment(&words[first..], &breaks[first..]);
+        segments.push(segment(&words[first..=last], keep_words));
+        first = last + 1;
     }
     segments
 }
 
-/// Whether a segment that began at `start` should end after `word`.
-fn ends_between(start: Millis, word: &TimedWord, next: &TimedWord) -> bool {
-    let bare = word.text.trim().trim_end_matches(CLOSING_MARKS);
-    let length = word.end - start;
-    let ends_sentence = bare.ends_with(text::is_full_stop) && !is_abbreviation(bare);
-    (ends_sentence && length >= MIN_SENTENCE)
-        || (bare.ends_with(text::is_break) && length >= MIN_CLAUSE)
-        || next.start - word.end >= PAUSE
-        || next.end - start > MAX_SEGMENT
+/// `None` where a model's word is only a part of a real one, as in Japanese.
+fn breaks_after(words: &[TimedWord]) -> Vec<Option<Break>> {
+    let line: String = words.iter().map(|word| word.text.as_str()).collect();
+    let breaks: HashMap<usize, Break> = breaks(&line).into_iter().collect();
+    let mut end = 0;
+    let after = |word: &TimedWord| {
+        end += word.text.len();
+        breaks
+            .get(&(end + usize::from(line[end..].starts_with(' '))))
+            .copied()
+    };
+    words.iter().map(after).collect()
+}
+
+/// The last word of the segment with which `words` begin.
+fn last_of_segment(words: &[TimedWord], breaks: &[Option<Break>]) -> usize {
+    let start = words[0].start;
+    let pause_after = |index: usize| words[index + 1].start - words[index].end;
+    for index in 0..words.len() - 1 {
+        let length = words[index].end - start;
+        let ends = match breaks[index] {
+            Some(Break::Sentence) if length >= MIN_SENTENCE => true,
+            Some(Break::Clause) if length >= MIN_CLAUSE => true,
+            Some(_) => pause_after(index) >= PAUSE,
+            None => pause_after(index) >= MAX_SEGMENT,
+        };
+        if ends {
+            return index;
+        }
+        if words[index + 1].end - start > MAX_SEGMENT {
+            let worth = |&index: &usize| (breaks[index].map(Reverse), pause_after(index));
+            return (index / 2..=index).max_by_key(worth).unwrap_or(index);
+        }
+    }
+    words.len() - 1
 }
 
 /// Joins one or more words.
@@ -44,6 +70,7 @@ fn segment(words: &[TimedWord], keep_words: bool) -> Segment {
     let last = &words[words.len() - 1];
     let spoken: String = words.iter().map(|word| word.text.as_str()).collect();
     let mut segment = Segment::new(words[0].start, last.end, text::one_line(&spoken));
+    segment.doubtful = words.iter().any(|word| word.doubtful);
     if keep_words {
         segment.words.extend(words.iter().map(|word| Word {
             start: word.start,
@@ -60,12 +87,4 @@ fn segment(words: &[TimedWord], keep_words: bool) -> Segment {
         })
     });
     segment
-}
-
-/// Such as `Mr.`, `J.` or `e.g.`
-fn is_abbreviation(word: &str) -> bool {
-    word.strip_suffix('.').is_some_and(|stem| {
-        let is_initial = stem.chars().count() == 1 && stem.starts_with(char::is_uppercase);
-        is_initial || ABBREVIATIONS.contains(&stem)
-    })
 }

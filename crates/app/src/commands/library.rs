@@ -49,11 +49,26 @@ fn table_row(listed: &ListedTranscript) -> String {
     let date = &transcript.created_at;
     let duration = Millis::from_seconds(listed.duration_sec).clock();
     let language = transcript.language.as_deref().unwrap_or("-");
+    let range = transcript
+        .range
+        .map(|range| format!("from {}", range.start().clock()));
+    let marks = [
+        (transcript.translated, "translated"),
+        (transcript.partial, "partial"),
+    ];
+    let marks = marks
+        .into_iter()
+        .filter(|(is, _)| *is)
+        .map(|(_, mark)| mark.to_owned());
+    let marks: String = marks
+        .chain(range)
+        .map(|mark| format!(" ({mark})"))
+        .collect();
     let made_by = transcript
         .model
         .clone()
         .unwrap_or(transcript.source.to_string());
-    format!("{id:<22}  {date:.10}  {duration}  {language:<5}  {made_by:<15}  {title}")
+    format!("{id:<22}  {date:.10}  {duration}  {language:<5}  {made_by:<15}  {title}{marks}")
 }
 
 pub async fn search(cli: &Cli, arguments: Value) -> Result<()> {

@@ -4,6 +4,7 @@ mod doctor;
 mod install_model;
 mod jobs;
 mod library;
+mod output;
 pub mod prepare;
 mod serve;
 mod speed;

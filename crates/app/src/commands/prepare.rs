@@ -1,16 +1,14 @@
 //! `prepare`
 
 use super::jobs::{RangeFlags, Runner};
-use super::transcribe::unique_name;
+use super::output::{Names, copy_folder, is_free_for_copy};
 use crate::cli::Cli;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use video_mcp_service::ScreenTextStatus;
 use video_mcp_service::operations::{JobReply, JobResult};
-use video_mcp_service::{RETAINED_SOURCE, ScreenTextStatus};
-use video_mcp_store::shelf::is_shelf_file;
 
 const ASK_EVERY: Duration = Duration::from_millis(200);
 
@@ -61,7 +59,7 @@ pub async fn run(cli: &Cli, args: &PrepareArgs) -> Result<i32> {
     for (name, value) in args.options.clone().unwrap_or_default() {
         arguments[name] = value;
     }
-    let mut names = HashSet::new();
+    let mut names = Names::default();
     let deliver = async |source: &str, mut reply: JobReply| {
         while args.output.is_some() && awaits_screen_text(&reply) && !runner.is_interrupted() {
             tokio::time::sleep(ASK_EVERY).await;
@@ -72,7 +70,9 @@ pub async fn run(cli: &Cli, args: &PrepareArgs) -> Result<i32> {
         };
         let mut until = format!(", kept until {}", prepared.expires_at);
         if let Some(output) = &args.output {
-            let copy = output.join(unique_name(source, &reply.job, &mut names));
+            let is_free =
+                |name: &str| is_free_for_copy(Path::new(&prepared.folder), &output.join(name));
+            let copy = output.join(names.take(source, &reply.job, None, is_free));
             copy_folder(Path::new(&prepared.folder), &copy)
                 .with_context(|| format!("cannot write {}", copy.display()))?;
             prepared.folder = copy.display().to_string();
@@ -95,22 +95,4 @@ pub async fn run(cli: &Cli, args: &PrepareArgs) -> Result<i32> {
 fn awaits_screen_text(reply: &JobReply) -> bool {
     matches!(&reply.result, Some(JobResult::Prepared(prepared))
         if prepared.timeline.screen_text == ScreenTextStatus::Pending)
-}
-
-/// The copies get the user's usual permissions, and not the daemon's private ones.
-fn copy_folder(from: &Path, to: &Path) -> std::io::Result<()> {
-    std::fs::create_dir_all(to)?;
-    for entry in from.read_dir()? {
-        let entry = entry?;
-        let name = entry.file_name();
-        if name.to_str().is_some_and(is_shelf_file) || name == RETAINED_SOURCE {
-            continue;
-        }
-        if entry.file_type()?.is_dir() {
-            copy_folder(&entry.path(), &to.join(name))?;
-        } else {
-            std::fs::write(to.join(name), std::fs::read(entry.path())?)?;
-        }
-    }
-    Ok(())
 }

@@ -1,16 +1,14 @@
 //! `transcribe`
 
 use super::jobs::{RangeFlags, Runner};
+use super::output;
 use crate::cli::Cli;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use video_mcp_core::VideoId;
 use video_mcp_core::paging::MAX_PAGE_CHARS;
-use video_mcp_service::operations::{
-    JobReply, JobResult, JobSummary, ReadArgs, ReadReply, TranscriptPage,
-};
+use video_mcp_service::operations::{JobReply, JobResult, ReadArgs, ReadReply, TranscriptPage};
 
 #[derive(clap::Args)]
 pub struct TranscribeArgs {
@@ -25,6 +23,9 @@ pub struct TranscribeArgs {
     /// The spoken language [default: detected]
     #[arg(short, long)]
     language: Option<String>,
+    /// Which audio track to hear, from 1 [default: the original, or the one in the language]
+    #[arg(long, value_name = "NUMBER")]
+    audio_track: Option<u32>,
     /// translate gives English
     #[arg(long, default_value = "transcribe", value_parser = ["transcribe", "translate"])]
     task: String,
@@ -50,6 +51,7 @@ pub async fn run(cli: &Cli, args: &TranscribeArgs) -> Result<i32> {
     let arguments = json!({
         "model": cli.settings.model.as_ref().map(ToString::to_string),
         "language": args.language,
+        "audio_track": args.audio_track,
         "task": args.task,
         "word_timestamps": args.word_timestamps,
         "hotwords": args.hotwords,
@@ -58,7 +60,7 @@ pub async fn run(cli: &Cli, args: &TranscribeArgs) -> Result<i32> {
         "formats": [args.format],
         "max_chars": MAX_PAGE_CHARS,
     });
-    let mut names = HashSet::new();
+    let mut names = output::Names::default();
     let deliver = async |source: &str, JobReply { job, result }| {
         let (Some(video_id), Some(JobResult::Transcribed(done))) = (&job.video_id, result) else {
             bail!("The job ended without a transcript.");
@@ -66,8 +68,10 @@ pub async fn run(cli: &Cli, args: &TranscribeArgs) -> Result<i32> {
         let text = whole_text(&runner, video_id, done.transcript.clone()).await?;
         let mut file = None;
         if let Some(folder) = &args.output {
-            let name = unique_name(source, &job, &mut names);
-            let path = folder.join(format!("{name}.{}", args.format));
+            let path_of = |name: &str| folder.join(format!("{name}.{}", args.format));
+            let is_free = |name: &str| output::is_free_for(&path_of(name), text.as_bytes());
+            let language = done.transcript.language.as_deref();
+            let path = path_of(&names.take(source, &job, language, is_free));
             std::fs::write(&path, &text)
                 .with_context(|| format!("cannot write {}", path.display()))?;
             file = Some(path.display().to_string());
@@ -111,25 +115,4 @@ async fn whole_text(runner: &Runner, id: &VideoId, first: TranscriptPage) -> Res
         next_offset = reply.transcript.page.next_offset;
     }
     Ok(text)
-}
-
-/// A file's own name, or else the video's id. Two sources never get the same one.
-pub fn unique_name(source: &str, job: &JobSummary, taken: &mut HashSet<String>) -> String {
-    let id = job
-        .video_id
-        .as_ref()
-        .map(VideoId::to_string)
-        .unwrap_or_default();
-    let stem = Path::new(source)
-        .file_stem()
-        .filter(|_| Path::new(source).exists());
-    let name = stem.map_or(id.clone(), |stem| stem.to_string_lossy().into_owned());
-    // Copies of one file share their id, so that alone may not tell them apart.
-    let numbered = (2..).map(|number| format!("{name}.{id}.{number}"));
-    let mut names = [name.clone(), format!("{name}.{id}")]
-        .into_iter()
-        .chain(numbered);
-    names
-        .find(|name| taken.insert(name.to_lowercase()))
-        .expect("the numbers never end")
 }

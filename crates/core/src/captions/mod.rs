@@ -1,13 +1,22 @@
-//! Reads SRT, WebVTT and YouTube's json3, and chooses among a video's tracks.
+//! Reads caption files as a viewer would, and chooses among a video's tracks.
 
-mod cue_text;
+mod ass;
+mod clock;
+mod coverage;
+mod cue;
 mod json3;
+mod markup;
+mod repeats;
 mod rolling;
+mod srt;
 mod tracks;
+mod ttml;
 
-pub use tracks::{Kind, Location, Track, choose, languages};
+pub use coverage::{coverage, is_partial};
+pub use tracks::{Kind, Location, Track, choose, is_partial_by_name, languages};
 
-use crate::{Result, fail, transcript::Segment};
+use crate::{Result, fail, text, transcript::Segment};
+use cue::Cue;
 
 pub const MAX_BYTES: u64 = 32 << 20;
 
@@ -20,18 +29,31 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Segment>> {
             "The captions are not UTF-8 text. Save the file as UTF-8."
         );
     }
-    let mut segments = match text.trim_start().chars().next() {
-        None => fail!(InvalidCaptions, "The captions are empty."),
-        Some('{') => json3::parse(&text)?,
-        Some(_) => rolling::unroll(cue_text::parse(&text)?),
+    let text = text
+        .replace("\r\r\n", "\n")
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
+    let cues = match text.trim_start() {
+        "" => fail!(InvalidCaptions, "The captions are empty."),
+        json if json.starts_with('{') => json3::parse(json)?,
+        xml if ttml::is_ttml(xml) => rolling::unroll(ttml::parse(xml)?),
+        _ if ass::is_ass(&text) => rolling::unroll(ass::parse(&text)?),
+        _ => rolling::unroll(srt::parse(&text)?),
     };
-    segments.retain(|segment| !segment.text.is_empty());
+    let segments: Vec<Segment> = repeats::merge(cues).iter().map(segment).collect();
     if segments.is_empty() {
         fail!(
             InvalidCaptions,
-            "The captions hold no timed text. SRT, WebVTT and json3 are understood."
+            "The captions hold no timed text. SRT, WebVTT, ASS, SBV, TTML and json3 are understood."
         );
     }
-    segments.sort_by_key(|segment| segment.start);
     Ok(segments)
+}
+
+fn segment(cue: &Cue) -> Segment {
+    let mut spoken = String::new();
+    for line in &cue.lines {
+        text::append(&mut spoken, line);
+    }
+    Segment::new(cue.start, cue.end, spoken)
 }

@@ -1,26 +1,21 @@
 //! Automatic captions scroll: each cue repeats the line above it. This keeps each line once.
 
-use super::cue_text::Cue;
-use crate::{Millis, text, transcript::Segment};
+use super::cue::Cue;
+use crate::Millis;
 
 /// YouTube puts a cue of 10 ms between two others, to move the line up.
 const FLASH: Millis = Millis(50);
 
-pub fn unroll(cues: Vec<Cue>) -> Vec<Segment> {
-    let rolling = is_rolling(&cues);
-    let mut segments = Vec::with_capacity(cues.len());
-    for (index, cue) in cues.iter().enumerate() {
-        let seen = match index.checked_sub(1).filter(|_| rolling) {
-            Some(previous) => carried_lines(&cues[previous], cue),
-            None => 0,
-        };
-        let mut spoken = String::new();
-        for line in &cue.lines[seen..] {
-            text::append(&mut spoken, line);
+pub fn unroll(mut cues: Vec<Cue>) -> Vec<Cue> {
+    if is_rolling(&cues) {
+        for index in (1..cues.len()).rev() {
+            let seen = carried_lines(&cues[index - 1], &cues[index]);
+            cues[index].lines.drain(..seen);
+            // YouTube colours the words that it is unsure of, which is no highlight.
+            cues[index].styles.clear();
         }
-        segments.push(Segment::new(cue.start, cue.end, spoken));
     }
-    segments
+    cues
 }
 
 /// How many of the cue's first lines were already on screen.
@@ -45,7 +40,9 @@ fn is_rolling(cues: &[Cue]) -> bool {
     for pair in cues.windows(2) {
         let (previous, cue) = (&pair[0], &pair[1]);
         let carried = carried_lines(previous, cue);
-        if carried > 0 && cue.end - cue.start <= FLASH {
+        // The steps of an animation are as short, but follow each other.
+        let is_flash = cue.end - cue.start <= FLASH && previous.end - previous.start > FLASH;
+        if carried > 0 && is_flash && (cue.styles.is_empty() || previous.lines != cue.lines) {
             flashes += 1;
         } else if carried > 0 && carried < cue.lines.len() && previous.lines != cue.lines {
             scrolls += 1;

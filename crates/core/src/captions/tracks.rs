@@ -1,6 +1,6 @@
 //! A video's caption tracks, and which of them a request means.
 
-use crate::language;
+use crate::language::{self, Script};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,12 @@ impl Track {
             .is_some_and(|own| language::same(own, tag))
     }
 
+    /// The script that the words must be put into for a reader of `wanted`, unless they are in it.
+    pub fn conversion_for(&self, wanted: &str) -> Option<Script> {
+        let own = self.language.as_deref().and_then(Script::of);
+        Script::of(wanted).filter(|&script| !own.is_some_and(|own| own.serves(script)))
+    }
+
     /// Whether these are other words than the ones spoken.
     pub fn is_translation(&self, spoken: Option<&str>) -> bool {
         self.translated
@@ -70,8 +76,41 @@ pub fn choose<'a>(
         let embedded = matches!(track.location, Location::Embedded(_));
         // With nothing to go by, English is the best guess.
         let unlikely = target.is_none() && own.is_some() && !track.is_in("en");
-        (track.translated, track.kind, embedded, !exact, unlikely)
+        let other_script = target.is_some_and(|target| track.conversion_for(target).is_some());
+        (
+            track.translated,
+            track.kind,
+            other_script,
+            embedded,
+            !exact,
+            unlikely,
+        )
     })
+}
+
+/// Whether a track's title, or the marks in its file's name, say that it leaves out the dialogue.
+pub fn is_partial_by_name(name: &str) -> bool {
+    const PARTIAL: [&str; 16] = [
+        "commentary",
+        "erzwungen",
+        "forcé",
+        "forcés",
+        "forced",
+        "foreign",
+        "forzado",
+        "forzados",
+        "forzati",
+        "karaoke",
+        "narrative",
+        "partial",
+        "sign",
+        "signs",
+        "songs",
+        "форсированные",
+    ];
+    const WHOLE: [&str; 6] = ["complete", "dialog", "dialogue", "full", "non", "not"];
+    let has = |wanted: &[&str]| crate::text::has_word(name, wanted);
+    has(&PARTIAL) && (!has(&WHOLE) || has(&["foreign", "only"]))
 }
 
 /// The languages of the tracks of one kind, without machine translations. Unknown is `und`.

@@ -3,9 +3,9 @@
 
 use super::watch::cells::{COLUMNS, Cells, ROWS};
 use super::{Duplicates, Size};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
-const CELL: usize = 8;
+pub(super) const CELL: usize = 8;
 const WIDTH: usize = COLUMNS * CELL;
 const HEIGHT: usize = ROWS * CELL;
 const LUMA: usize = WIDTH * HEIGHT;
@@ -153,6 +153,27 @@ impl Thumb {
     /// False only if no edge is strong enough for a letter, so that OCR would find nothing.
     pub fn may_hold_text(&self) -> bool {
         self.detail().any(|detail| detail > LETTER_DETAIL)
+    }
+
+    pub(super) fn has_letters_in(&self, cells: &Cells) -> bool {
+        let details: Vec<u16> = self.detail().collect();
+        cells
+            .iter()
+            .any(|(row, column)| details[row * COLUMNS + column] > LETTER_DETAIL)
+    }
+
+    /// For each of these lines, the brightness under each column of cells, or zero if that is not
+    /// among `columns`. It is blurred downwards, since text moves by fractions of a line.
+    pub(super) fn profile(&self, lines: Range<usize>, columns: u64) -> Vec<u8> {
+        const BLUR: usize = 3;
+        let line = |line: usize| {
+            let pixels = &self.0[line.min(HEIGHT - BLUR) * WIDTH..][..BLUR * WIDTH];
+            let sums = cell_sums::<WIDTH>(pixels, pixels, |level, _| level);
+            (0..COLUMNS).map(move |column| {
+                (sums[column] / (BLUR * CELL) as u16) as u8 * (columns >> column & 1) as u8
+            })
+        };
+        lines.flat_map(line).collect()
     }
 
     /// Slides, code and documents are mostly flat, with sharp marks here and there.

@@ -1,5 +1,6 @@
 //! Timed words, wherever they came from.
 
+pub mod breaks;
 mod cues;
 mod render;
 
@@ -8,6 +9,7 @@ pub use render::{Format, paragraphs, render};
 use crate::{Millis, TimeRange, TranscriptId, VideoId, captions::Kind, time::as_seconds};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::ops::Not;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Segment {
@@ -19,6 +21,9 @@ pub struct Segment {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub words: Vec<Word>,
+    /// The model did badly here, so the words may be wrong.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub doubtful: bool,
     /// Known while Whisper runs, and never stored.
     #[serde(skip)]
     pub decoding: Option<Box<Decoding>>,
@@ -40,6 +45,7 @@ impl Segment {
             end,
             text: text.into(),
             words: Vec::new(),
+            doubtful: false,
             decoding: None,
         }
     }

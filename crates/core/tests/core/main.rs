@@ -1,5 +1,8 @@
+mod caption_formats;
 mod captions;
+mod cues;
 mod frames;
+mod languages;
 mod links;
 mod text;
 mod watch;

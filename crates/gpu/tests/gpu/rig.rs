@@ -50,6 +50,7 @@ impl Rig {
             task: Task::Transcribe,
             language: None,
             range: TimeRange::ALL,
+            audio_track: None,
             hotwords: None,
             word_timestamps: true,
         };

@@ -1,174 +1,133 @@
-//! Streams a source's sound as 16 kHz samples on the video's clock.
-//!
-//! One ffmpeg is slower than a GPU, so long sound is decoded in parts, several at once. The seams
-//! depend only on the range, so the samples are the same on any number of cores.
+//! Streams a source's sound as 16 kHz samples on the video's clock, with every channel apart.
 
 mod decoder;
 mod part;
 mod seam;
+mod track;
 
 use crate::Input;
-use crate::probe::{AudioStream, Probe};
-use decoder::Decoder;
-use part::Part;
-use seam::{Fit, MAX_LAG_SAMPLES};
-use std::collections::VecDeque;
-use std::time::{Duration, Instant};
-use video_mcp_core::{Millis, Result, TimeRange, cores, error};
+use crate::probe::Probe;
+use decoder::Track;
+use futures::future::try_join_all;
+use track::TrackReader;
+use video_mcp_core::audio_tracks::AudioTrack;
+use video_mcp_core::{Code, Millis, Result, TimeRange, error, fail};
 
 /// Here and below, samples are counted in one channel.
 const SAMPLES_PER_MILLI: usize = 16;
 const BLOCK_MILLIS: u64 = 2000;
 const BLOCK_SAMPLES: usize = BLOCK_MILLIS as usize * SAMPLES_PER_MILLI;
-/// Starting ffmpeg costs as much as a minute of AAC. A decoded part of this length takes 77 MB.
-const LONGEST_PART: Millis = Millis(600_000);
-const MAX_DECODERS: usize = 8;
-/// A part starts this long before its seam, so that its codec has settled by then.
-const LEAD_BLOCKS: usize = 2;
-/// How many blocks each later part may decode for each block that is read. With more than one, a
-/// part that started late catches up.
-const READ_AHEAD_PACE: usize = 2;
+/// Starting ffmpeg costs as much as a minute of AAC. This much of decoded stereo takes 77 MB.
+const LONGEST_STEREO_PART: Millis = Millis(600_000);
+pub const MAX_CHANNELS: usize = 64;
 
+/// Reads one or more tracks side by side.
 pub struct AudioReader {
-    input: Input,
-    probe: Probe,
-    stream: AudioStream,
-    range: TimeRange,
+    tracks: Vec<TrackReader>,
+    /// Of all the tracks together.
     pub channels: usize,
-    current: Part,
-    /// The blocks at which later parts take over.
-    seams: VecDeque<usize>,
-    /// The parts that have been started, for the first of those seams.
-    later: VecDeque<Part>,
-    seams_passed: usize,
-    samples_read: usize,
-    opened_at: Instant,
-    waited: Duration,
 }
 
 impl AudioReader {
-    pub fn open(input: &Input, probe: &Probe, range: TimeRange) -> Result<Self> {
-        Self::in_parts(input, probe, range, LONGEST_PART)
+    /// `tracks` are among the probe's.
+    pub fn open(
+        input: &Input,
+        probe: &Probe,
+        tracks: &[&AudioTrack],
+        range: TimeRange,
+    ) -> Result<Self> {
+        let channels: u64 = tracks.iter().map(|track| u64::from(track.channels)).sum();
+        let longest = Millis(LONGEST_STEREO_PART.0 * 2 / channels.max(2));
+        Self::in_parts(input, probe, tracks, range, longest)
     }
 
     /// As [`Self::open`], with parts of at most this length.
     pub fn in_parts(
         input: &Input,
         probe: &Probe,
+        tracks: &[&AudioTrack],
         range: TimeRange,
         longest: Millis,
     ) -> Result<Self> {
-        let stream = probe.audio.clone().ok_or_else(no_audio)?;
-        // Two channels are kept apart, since their sum is silence if one is inverted.
-        let channels = stream.audio.channels.clamp(1, 2) as usize;
-        let seams = match probe.is_seekable {
-            true => seam::plan(range.end().min(probe.duration) - range.start(), longest),
-            false => VecDeque::new(),
+        let find = |track: &&AudioTrack| Track {
+            stream: probe.audio_streams[track.number as usize - 1],
+            channels: track.channels.max(1) as usize,
         };
-        if let (Input::Remote(remote), false) = (input, seams.is_empty()) {
-            remote.expect_long_reads();
+        let tracks: Vec<Track> = tracks.iter().map(find).collect();
+        let channels = tracks.iter().map(|track| track.channels).sum();
+        if channels == 0 {
+            return Err(no_audio());
         }
-        let decoder = Decoder::open(input, probe, &stream, channels, range)?;
-        Ok(Self {
-            input: input.clone(),
-            probe: probe.clone(),
-            stream,
-            range,
-            channels,
-            current: Part::new(decoder, channels, 0),
-            seams,
-            later: VecDeque::new(),
-            seams_passed: 0,
-            samples_read: 0,
-            opened_at: Instant::now(),
-            waited: Duration::ZERO,
-        })
+        if channels > MAX_CHANNELS {
+            fail!(
+                LimitExceeded,
+                "The sound has {channels} channels, and at most {MAX_CHANNELS} are heard together. \
+                 Choose an audio_track."
+            );
+        }
+        let open = |track| TrackReader::open(input, probe, track, range, longest);
+        let tracks = tracks.into_iter().map(open).collect::<Result<_>>()?;
+        Ok(Self { tracks, channels })
     }
 
     /// Two seconds of interleaved samples, less at the end, then `None`. A failed download or a
     /// killed ffmpeg is an error here, and never an early end.
     pub async fn next(&mut self) -> Result<Option<Vec<f32>>> {
-        let asked_at = Instant::now();
-        // A model on a CPU is slower than one ffmpeg. Reading ahead of it would only take memory.
-        if self.samples_read == 0 || self.waited > self.opened_at.elapsed() / 2 {
-            self.read_ahead()?;
-        }
-        let block = self.current.take_block().await?;
-        let index = self.samples_read / BLOCK_SAMPLES;
-        if block.len() == BLOCK_SAMPLES * self.channels
-            && self.seams.front().is_some_and(|&seam| seam <= index)
-        {
-            self.try_to_join(&block).await?;
-        }
-        self.samples_read += block.len() / self.channels;
-        self.waited += asked_at.elapsed();
+        let mut blocks = try_join_all(self.tracks.iter_mut().map(TrackReader::next)).await?;
+        let block = match &mut blocks[..] {
+            [only] => std::mem::take(only),
+            several => self.interleave(several),
+        };
         Ok(Some(block).filter(|block| !block.is_empty()))
     }
 
+    /// A track that has ended is silent.
+    fn interleave(&self, blocks: &[Vec<f32>]) -> Vec<f32> {
+        let tracks = || {
+            blocks
+                .iter()
+                .zip(&self.tracks)
+                .map(|(block, track)| block.chunks(track.channels()))
+        };
+        let samples = tracks().map(|instants| instants.len()).max().unwrap_or(0);
+        let mut all = vec![0.0; samples * self.channels];
+        let mut first_channel = 0;
+        for (instants, track) in tracks().zip(&self.tracks) {
+            for (instant, place) in instants.zip(all.chunks_mut(self.channels)) {
+                place[first_channel..][..instant.len()].copy_from_slice(instant);
+            }
+            first_channel += track.channels();
+        }
+        all
+    }
+
     pub fn position(&self) -> Millis {
-        self.range.start() + Millis((self.samples_read / SAMPLES_PER_MILLI) as u64)
+        self.tracks
+            .iter()
+            .map(TrackReader::position)
+            .max()
+            .unwrap_or_default()
     }
 
     /// Returns where the sound broke off, if it did.
     pub async fn finish(self) -> Result<Option<Millis>> {
-        let position = self.position();
-        Ok(self.current.finish().await?.then_some(position))
-    }
-
-    /// Lets later parts decode a little further. There are more of them as the demand lasts.
-    fn read_ahead(&mut self) -> Result<()> {
-        let decoders = cores().min(MAX_DECODERS).min(2 + 2 * self.seams_passed);
-        self.start_parts(decoders - 1)?;
-        let last_block = usize::MAX / BLOCK_SAMPLES;
-        let ends = self.seams.iter().skip(1).chain([&last_block]);
-        for (part, &end) in self.later.iter().zip(ends) {
-            part.decode_ahead(READ_AHEAD_PACE, end);
-        }
-        Ok(())
-    }
-
-    /// Sees to it that the next `count` parts have started. Each can go on to the end of the range,
-    /// in case the one after it does not fit.
-    fn start_parts(&mut self, count: usize) -> Result<()> {
-        for seam in self.seams.iter().take(count).skip(self.later.len()) {
-            let first_block = seam.saturating_sub(LEAD_BLOCKS);
-            let start = self.range.start() + Millis(first_block as u64 * BLOCK_MILLIS);
-            let rest = TimeRange::new(Some(start), Some(self.range.end()))?;
-            let decoder =
-                Decoder::open(&self.input, &self.probe, &self.stream, self.channels, rest)?;
-            self.later
-                .push_back(Part::new(decoder, self.channels, first_block));
-        }
-        Ok(())
-    }
-
-    /// Goes on with the next part after `block`, if that part holds the same sound. Timestamps
-    /// alone are not trusted: containers round them, and some are wrong.
-    async fn try_to_join(&mut self, block: &[f32]) -> Result<()> {
-        self.start_parts(1)?;
-        let next = &mut self.later[0];
-        let earliest = self.samples_read - MAX_LAG_SAMPLES;
-        next.skip_to(earliest).await?;
-        let around = next.peek(BLOCK_SAMPLES + 2 * MAX_LAG_SAMPLES).await?;
-        match seam::fit(block, around, self.channels) {
-            Fit::At(offset) => {
-                next.skip_to(earliest + offset + BLOCK_SAMPLES).await?;
-                std::mem::swap(&mut self.current, next);
-                self.later.pop_front();
-                self.seams.pop_front();
-                self.seams_passed += 1;
-            }
-            Fit::Unknown => {}
-            Fit::Nowhere => {
-                tracing::debug!(
-                    "the parts differ at {}, so one ffmpeg decodes the rest",
-                    self.position().clock()
-                );
-                self.later.clear();
-                self.seams.clear();
+        let (mut breaks, mut unreadable, count) = (Vec::new(), Vec::new(), self.tracks.len());
+        for track in self.tracks {
+            let position = track.position();
+            match track.finish().await {
+                Ok(broke_off) => breaks.extend(broke_off.then_some(position)),
+                // The words of the other tracks are worth keeping, marked as partial.
+                Err(cause) if cause.code == Code::InvalidMedia => {
+                    breaks.push(position);
+                    unreadable.push(cause);
+                }
+                Err(cause) => return Err(cause),
             }
         }
-        Ok(())
+        match unreadable.len() == count {
+            true => Err(unreadable.remove(0)),
+            false => Ok(breaks.into_iter().min()),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which of a user's files may be opened, and opening them safely.
 
-use super::sidecars::{self, MAX_SIDECARS};
+use super::sidecars;
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use std::fs::File;
 use std::io::ErrorKind;
@@ -28,21 +28,13 @@ impl Access {
     /// Opens the file and the caption files beside it. A relative path starts at an allowed folder.
     pub fn open(&self, path: &Path) -> Result<Opened> {
         let (path, file) = self.open_one(path)?;
-        let names = path
-            .parent()
-            .and_then(|folder| folder.read_dir().ok())
+        let open = |name: PathBuf| {
+            let (_, file) = self.open_one(&name).ok()?;
+            Some((name, file))
+        };
+        let sidecars = sidecars::beside(&path)
             .into_iter()
-            .flatten()
-            .flatten();
-        let mut names: Vec<PathBuf> = names.map(|entry| entry.path()).collect();
-        names.retain(|sidecar| sidecars::track_of(&path, sidecar).is_some());
-        names.sort();
-        let sidecars = names
-            .into_iter()
-            .filter_map(|name| Some((self.open_one(&name).ok()?.1, name)));
-        let sidecars = sidecars
-            .map(|(file, name)| (name, file))
-            .take(MAX_SIDECARS)
+            .filter_map(open)
             .collect();
         Ok(Opened {
             path,

@@ -1,6 +1,7 @@
 //! A user's file is opened once, safely. Everything after that reads the open handle.
 
 mod access;
+pub(crate) mod framing;
 mod sidecars;
 mod stamp;
 

@@ -132,9 +132,11 @@ impl Picture {
         label::draw(&mut self.0, text);
     }
 
-    /// Tiles of one size, in rows.
+    /// Tiles in rows, each in the middle of a place that fits the largest.
     pub fn sheet(tiles: &[Self], columns: u32) -> Self {
-        let Size { width, height } = tiles[0].size();
+        let largest =
+            |side: fn(&RgbImage) -> u32| tiles.iter().map(|tile| side(&tile.0)).max().unwrap_or(1);
+        let (width, height) = (largest(RgbImage::width), largest(RgbImage::height));
         let (columns, count) = (columns.min(tiles.len() as u32), tiles.len() as u32);
         let extent = |tiles: u32, side: u32| tiles * (side + SHEET_GAP) - SHEET_GAP;
         let mut sheet = RgbImage::from_pixel(
@@ -144,8 +146,8 @@ impl Picture {
         );
         for (index, tile) in (0..).zip(tiles) {
             let (x, y) = (
-                index % columns * (width + SHEET_GAP),
-                index / columns * (height + SHEET_GAP),
+                index % columns * (width + SHEET_GAP) + (width - tile.0.width()) / 2,
+                index / columns * (height + SHEET_GAP) + (height - tile.0.height()) / 2,
             );
             imageops::replace(&mut sheet, &tile.0, x.into(), y.into());
         }

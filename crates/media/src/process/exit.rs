@@ -93,6 +93,14 @@ pub(crate) fn without_addresses(line: &str) -> String {
     text::excerpt(&text::one_line(&words.join(" ")), 300)
 }
 
+/// What `print` in one of ffmpeg's expressions logs. Later versions say who logs it.
+pub(crate) fn printed_number(line: &str) -> Option<f64> {
+    let named = line
+        .strip_prefix("[Eval @")
+        .and_then(|rest| rest.split_once(']'));
+    named.map_or(line, |(_, number)| number).trim().parse().ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

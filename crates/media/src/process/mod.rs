@@ -9,7 +9,7 @@ mod signals;
 
 pub use confine::{NICENESS, landlock_enforced};
 pub use exit::Exit;
-pub(crate) use exit::without_addresses;
+pub(crate) use exit::{printed_number, without_addresses};
 pub use program::Program;
 
 use std::ffi::{OsStr, OsString};
@@ -36,12 +36,14 @@ pub struct Tool {
     patience: Duration,
     /// Whether the network can hold the child up.
     uses_network: bool,
+    is_suspected_on_failure: bool,
 }
 
 impl Tool {
     pub fn new(program: Program) -> Self {
         let mut tool = Self {
             uses_network: !program.reads_media(),
+            is_suspected_on_failure: matches!(program, Program::Ffmpeg | Program::Ffprobe),
             program,
             args: Vec::new(),
             env: Vec::new(),
@@ -104,6 +106,7 @@ impl Tool {
     /// Feeds the output of another child to this one.
     pub fn pipe_from(&mut self, source: &mut Child) -> Result<&mut Self> {
         self.stdin = source.stdout.take().map(TryInto::try_into).transpose()?;
+        source.gave_output = true;
         self.uses_network |= source.watchdog.uses_network;
         Ok(self)
     }
@@ -156,6 +159,8 @@ impl Tool {
             uses_network: self.uses_network,
         };
         let child = Child {
+            gave_output: false,
+            suspect: self.is_suspected_on_failure.then(|| self.program.clone()),
             process,
             stdout,
             log,
@@ -175,6 +180,7 @@ impl Tool {
             let mut bounded = stdout.take(limit + 1);
             child.watchdog.wait(bounded.read_to_end(&mut bytes)).await?;
         }
+        child.gave_output = !bytes.is_empty();
         if bytes.len() as u64 > limit {
             fail!(
                 LimitExceeded,
@@ -188,6 +194,9 @@ impl Tool {
 
 /// A running program. If a signal ends it, reading its output and waiting for it both fail.
 pub struct Child {
+    /// The program to try by itself if this run of it fails, or gives nothing.
+    suspect: Option<Program>,
+    gave_output: bool,
     process: tokio::process::Child,
     stdout: Option<ChildStdout>,
     log: JoinHandle<String>,
@@ -214,6 +223,7 @@ impl Child {
                 self.wait().await?;
                 break;
             }
+            self.gave_output = true;
         }
         Ok(bytes)
     }
@@ -231,9 +241,15 @@ impl Child {
         let status = self.watchdog.wait(self.process.wait()).await?;
         let log = async { Ok((&mut self.log).await?) };
         let log = self.watchdog.wait(log).await?;
-        self.exit
-            .insert(Exit::new(self.watchdog.name, status, log))
-            .clone()
+        let mut exit = Exit::new(self.watchdog.name, status, log);
+        if let Some(program) = &self.suspect
+            && exit
+                .as_ref()
+                .is_ok_and(|exit| !exit.success || !self.gave_output)
+        {
+            exit = program.prove_itself().await.and(exit);
+        }
+        self.exit.insert(exit).clone()
     }
 }
 

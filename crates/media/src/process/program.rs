@@ -1,9 +1,10 @@
 //! The programs that the daemon runs, and what to say when one is absent.
 
 use super::Tool;
+use futures::future::BoxFuture;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use video_mcp_core::{Error, Result, error, text};
+use video_mcp_core::{Error, Result, error, fail, text};
 
 #[derive(Clone, Debug)]
 pub enum Program {
@@ -80,6 +81,28 @@ impl Program {
             self.name(),
             self.how_to_install()
         )
+    }
+
+    /// Fails if ffmpeg or ffprobe cannot even read empty sound. No file is then to blame.
+    pub(super) fn prove_itself(&self) -> BoxFuture<'_, Result<()>> {
+        let mut tool = Tool::new(self.clone());
+        tool.is_suspected_on_failure = false;
+        tool.flags("-v error -f s16le -i pipe:0");
+        tool.flags(match self {
+            Self::Ffmpeg => "-f wav pipe:1",
+            _ => "-show_format",
+        });
+        Box::pin(async move {
+            let (output, exit) = tool.output(1 << 20).await?;
+            if !exit.success || output.is_empty() {
+                let (name, reason, cure) = (self.name(), exit.reason(), self.how_to_install());
+                fail!(
+                    ToolMissing,
+                    "The server's {name} fails on any input ({reason}). {cure}"
+                );
+            }
+            Ok(())
+        })
     }
 
     /// Such as `5.1.9-0+deb12u1`.

@@ -2,10 +2,10 @@
 
 use super::Stream;
 use crate::Input;
-use crate::process::Child;
+use crate::process::{Child, printed_number};
 use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
-use video_mcp_core::frames::{Micros, Packets, Span};
+use video_mcp_core::frames::{Micros, Packets, Size, Span};
 use video_mcp_core::{Error, Result};
 
 /// Less than any gap between frames, and more than any rounding of their times.
@@ -17,6 +17,8 @@ pub const MOST_A_PASS: usize = 1000;
 const SEEK_SETBACK: f64 = 0.135;
 /// Keeps every timestamp in the pipe between two ffmpegs above zero.
 const PIPE_OFFSET: f64 = 1000.0;
+/// Crops nothing, and logs the size each time that it changes.
+const LOG_SIZE: &str = "crop=w='iw+0*print(iw*65536+ih,24)':exact=1";
 
 /// The timestamp that ffmpeg's filters see for a time.
 pub type Clock<'a> = &'a dyn Fn(Micros) -> f64;
@@ -35,11 +37,19 @@ pub struct Pass<'a> {
     pub frame_bytes: usize,
 }
 
+enum Report {
+    Timestamp(i64),
+    /// Of the frames that follow.
+    Size(Size),
+}
+
 pub struct Frames {
     stream: Stream,
     copier: Option<Child>,
     decoder: Child,
-    timestamps: UnboundedReceiver<i64>,
+    reports: UnboundedReceiver<Report>,
+    /// The size at which the latest frame is stored.
+    pub stored: Size,
     offset: f64,
     frame_bytes: usize,
 }
@@ -110,7 +120,7 @@ impl Stream {
         let clock = |time: Micros| self.timestamp(time) + offset;
         // `metadata` prints each frame's time, which raw video cannot carry.
         let filters = format!(
-            "settb=1/1000000,trim=end={:.6},select='{}',{},metadata=add:key=k:value=1,metadata=print:key=k:direct=1:file='pipe\\:2'",
+            "settb=1/1000000,trim=end={:.6},select='{}',{LOG_SIZE},{},metadata=add:key=k:value=1,metadata=print:key=k:direct=1:file='pipe\\:2'",
             clock(pass.until) + SLACK,
             (pass.select)(&clock),
             pass.shape
@@ -119,15 +129,24 @@ impl Stream {
             .args(["-vf", &filters])
             .flags("-filter_threads 1 -fps_mode passthrough -enc_time_base 1/1000000")
             .flags("-threads 1 -f rawvideo pipe:1");
-        let (decoder, timestamps) = decoder.spawn_reporting(|line| {
+        let (decoder, reports) = decoder.spawn_reporting(|line| {
+            if let Some(both) = printed_number(line).map(|number| number as u32) {
+                let (width, height) = (both >> 16, both & 0xffff);
+                return Some(Report::Size(Size { width, height }));
+            }
             let rest = line.strip_prefix("frame:")?.split_once(" pts:")?.1;
-            rest.split_whitespace().next()?.parse().ok()
+            rest.split_whitespace()
+                .next()?
+                .parse()
+                .ok()
+                .map(Report::Timestamp)
         })?;
         Ok(Frames {
             stream: self.clone(),
             copier,
             decoder,
-            timestamps,
+            reports,
+            stored: self.video.stored,
             offset,
             frame_bytes: pass.frame_bytes,
         })
@@ -144,12 +163,13 @@ impl Frames {
             return self.finish().await.map(|()| None);
         }
         // It was printed before the frame was written.
-        let timestamp = tokio::time::timeout(Duration::from_secs(10), self.timestamps.recv())
-            .await
-            .ok()
-            .flatten();
-        let timestamp =
-            timestamp.ok_or_else(|| Error::internal("ffmpeg gave a frame without its time."))?;
+        let timestamp = loop {
+            match tokio::time::timeout(Duration::from_secs(10), self.reports.recv()).await {
+                Ok(Some(Report::Timestamp(timestamp))) => break timestamp,
+                Ok(Some(Report::Size(size))) => self.stored = size,
+                _ => return Err(Error::internal("ffmpeg gave a frame without its time.")),
+            }
+        };
         Ok(Some((
             self.stream.time(timestamp as f64 / 1e6 - self.offset),
             bytes,

@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
-use video_mcp_core::frames::{Micros, Size, Span, Thumb};
+use video_mcp_core::frames::{Micros, Size, Sizing, Span, Thumb};
 use video_mcp_core::{Result, fail};
 
 /// Seconds of stream that are cheaper to read through than to seek over.
@@ -19,31 +19,41 @@ const PASSES_AT_ONCE: usize = 3;
 
 struct Shape {
     filters: String,
+    size: Size,
     frame_bytes: usize,
 }
 
-/// The frame that was asked for, and its pixels.
-type Raw = (Micros, Vec<u8>);
+/// Gives the shape of a frame from the size at which it is stored.
+type Shaper = Arc<dyn Fn(Size) -> Result<Shape> + Send + Sync>;
+
+/// The frame that was asked for, its size and its pixels.
+type Raw = (Micros, Size, Vec<u8>);
 
 impl Stream {
-    /// The pictures of these sorted frames as a player shows them, in order. A frame that a damaged
-    /// file has lost is left out.
+    /// The pictures of these sorted frames as a player shows them, in order. Each is sized by
+    /// itself, since a recording can change its size. A frame that a damaged file has lost is left out.
     pub fn pictures(
         &self,
         listing: Arc<Listing>,
         frames: &[Micros],
-        size: Size,
+        sizing: Sizing,
     ) -> impl futures::Stream<Item = Result<(Micros, Picture)>> + use<> {
-        let turns = self.video.quarter_turns;
-        let hdr = self.video.hdr;
-        let Size { width, height } = if turns % 2 == 1 {
-            Size {
-                width: size.height,
-                height: size.width,
-            }
-        } else {
-            size
+        let (stream, hdr) = (self.clone(), self.video.hdr);
+        let shaper = move |stored| Ok(stream.picture_shape(sizing.apply(stream.shown(stored)?).0));
+        let picture = move |(time, size, bytes): Raw| {
+            let rgb = match hdr {
+                Some(curve) => picture::tone_map(&bytes, curve),
+                None => bytes,
+            };
+            Ok((time, Picture::from_rgb(size, rgb)?))
         };
+        self.extract(listing, frames, Arc::new(shaper))
+            .and_then(move |raw| crate::blocking(move || picture(raw)))
+    }
+
+    fn picture_shape(&self, size: Size) -> Shape {
+        let turns = self.video.quarter_turns;
+        let Size { width, height } = self.turned(size);
         let fields = if self.video.interlaced {
             "field=top,"
         } else {
@@ -51,26 +61,18 @@ impl Stream {
         };
         let turn =
             ["", "transpose=clock,", "hflip,vflip,", "transpose=cclock,"][usize::from(turns)];
-        let (format, depth) = if hdr.is_some() {
+        let (format, depth) = if self.video.hdr.is_some() {
             ("rgb48le", 6)
         } else {
             ("rgb24", 3)
         };
         let filters =
             format!("{fields}scale={width}:{height}:flags=bicubic,format={format},{turn}setsar=1");
-        let shape = Shape {
+        Shape {
             filters,
+            size,
             frame_bytes: width as usize * height as usize * depth,
-        };
-        let picture = move |(time, bytes): Raw| {
-            let rgb = match hdr {
-                Some(curve) => picture::tone_map(&bytes, curve),
-                None => bytes,
-            };
-            Ok((time, Picture::from_rgb(size, rgb)?))
-        };
-        self.extract(listing, frames, shape)
-            .and_then(move |raw| crate::blocking(move || picture(raw)))
+        }
     }
 
     /// As [`Self::pictures`], but thumbnails.
@@ -79,22 +81,22 @@ impl Stream {
         listing: Arc<Listing>,
         frames: &[Micros],
     ) -> impl futures::Stream<Item = Result<Thumb>> + use<> {
-        self.extract(
-            listing,
-            frames,
-            Shape {
+        let shaper = |_| {
+            Ok(Shape {
                 filters: scan::thumb_shape(),
+                size: Thumb::SIZE,
                 frame_bytes: Thumb::BYTES,
-            },
-        )
-        .map_ok(|(_, bytes)| Thumb::from_yuv(bytes))
+            })
+        };
+        self.extract(listing, frames, Arc::new(shaper))
+            .map_ok(|(_, _, bytes)| Thumb::from_yuv(bytes))
     }
 
     fn extract(
         &self,
         listing: Arc<Listing>,
         frames: &[Micros],
-        shape: Shape,
+        shaper: Shaper,
     ) -> impl futures::Stream<Item = Result<Raw>> + use<> {
         let stride = if matches!(self.input, Input::Remote(_)) {
             REMOTE_STRIDE
@@ -109,14 +111,16 @@ impl Stream {
             .map(<[Micros]>::to_vec)
             .collect();
         let video = self.clone();
-        let shape = Arc::new(shape);
         let start = move |group: Vec<Micros>| {
             let video = video.clone();
             let listing = listing.clone();
-            let shape = shape.clone();
+            let shaper = shaper.clone();
             let (sender, mut frames) = mpsc::channel(1);
             let task = AbortOnDropHandle::new(tokio::spawn(async move {
-                if let Err(cause) = video.extract_group(&listing, &group, &shape, &sender).await {
+                if let Err(cause) = video
+                    .extract_group(&listing, &group, &shaper, &sender)
+                    .await
+                {
                     let _ = sender.send(Err(cause)).await;
                 }
             }));
@@ -147,15 +151,15 @@ impl Stream {
         &self,
         listing: &Listing,
         mut wanted: &[Micros],
-        shape: &Shape,
+        shaper: &Shaper,
         out: &mpsc::Sender<Result<Raw>>,
     ) -> Result<()> {
         let packets = &listing.packets;
         let count = wanted.len();
-        for thorough in [false, true].into_iter().skip(usize::from(!listing.exact)) {
-            let (Some(&first), Some(&last)) = (wanted.first(), wanted.last()) else {
-                break;
-            };
+        let mut shape = shaper(self.video.stored)?;
+        let mut thorough = !listing.exact;
+        let mut reshaped_at = None;
+        'passes: while let (Some(&first), Some(&last)) = (wanted.first(), wanted.last()) {
             let mut spans: Vec<Span> = wanted
                 .iter()
                 .rev()
@@ -198,6 +202,10 @@ impl Stream {
                         break;
                     }
                 };
+                // A change of size starts ffmpeg's filters anew, and they let one frame through.
+                if time.since(wanted[0]) < -SLACK {
+                    continue;
+                }
                 if !thorough && time.since(wanted[0]).abs() > SLACK {
                     tracing::debug!(
                         wanted = wanted[0].seconds(),
@@ -206,12 +214,21 @@ impl Stream {
                     );
                     break;
                 }
+                let own_shape = shaper(frames.stored)?;
+                if own_shape.size != shape.size && reshaped_at.replace(wanted[0]) != Some(wanted[0])
+                {
+                    shape = own_shape;
+                    continue 'passes;
+                }
                 let passed = wanted.partition_point(|frame| frame.since(time) <= SLACK);
                 let time = if thorough { time } else { wanted[0] };
                 wanted = &wanted[passed..];
-                if out.send(Ok((time, bytes))).await.is_err() {
+                if out.send(Ok((time, shape.size, bytes))).await.is_err() {
                     return Ok(());
                 }
+            }
+            if std::mem::replace(&mut thorough, true) {
+                break;
             }
         }
         if wanted.len() == count {

@@ -20,6 +20,7 @@ pub struct Stream {
     origin: f64,
     /// MPEG streams have no index, so a seek lands only roughly.
     seeks_roughly: bool,
+    max_side: u32,
 }
 
 impl Stream {
@@ -42,14 +43,35 @@ impl Stream {
             video,
             origin: probe.origin,
             seeks_roughly: probe.container.starts_with("mpeg"),
+            max_side,
         })
     }
 
-    /// As a player shows it.
+    /// As a player shows it at the start.
     pub fn size(&self) -> Size {
         Size {
             width: self.video.picture.width,
             height: self.video.picture.height,
+        }
+    }
+
+    /// As a player shows a frame that is stored at this size.
+    fn shown(&self, stored: Size) -> Result<Size> {
+        let (first, first_shown) = (self.video.stored, self.turned(self.size()));
+        let stretch = f64::from(first_shown.width) / f64::from(first.width);
+        let width = (f64::from(stored.width) * stretch).round().max(1.0) as u32;
+        let shown = self.turned(Size { width, ..stored });
+        check_size(shown, self.max_side).map(|()| shown)
+    }
+
+    /// From the stream's way up to the player's, or back.
+    fn turned(&self, Size { width, height }: Size) -> Size {
+        match self.video.quarter_turns % 2 {
+            0 => Size { width, height },
+            _ => Size {
+                width: height,
+                height: width,
+            },
         }
     }
 

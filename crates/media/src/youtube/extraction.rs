@@ -4,14 +4,18 @@ use super::failure;
 use crate::remote::Location;
 use serde::Deserialize;
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use video_mcp_core::audio_tracks::{AudioTrack, Role};
 use video_mcp_core::captions::{self, Kind, Track};
 use video_mcp_core::video::{Audio, Chapter, Details, Picture, Video};
 use video_mcp_core::{Millis, Result, VideoId, error, fail, language, text};
 
 const CAPTION_FORMATS: [&str; 3] = ["json3", "vtt", "srt"];
+/// yt-dlp's `language_preference` for these.
 const ORIGINAL_AUDIO: i64 = 10;
+const DESCRIPTIVE_AUDIO: i64 = -10;
 
 /// Holds signed addresses and maybe cookies, so it lives only in memory.
 pub struct Extraction {
@@ -24,7 +28,10 @@ pub struct Extraction {
 /// Which of a video's streams is wanted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Want {
+    /// The original.
     Audio,
+    /// By its number among the video's audio tracks.
+    AudioTrack(u32),
     /// The largest picture whose shorter side is at most this.
     Picture(u32),
 }
@@ -101,6 +108,24 @@ impl Format {
 
     fn has_picture(&self) -> bool {
         self.vcodec.as_deref() != Some("none") && self.height.is_some()
+    }
+
+    fn audio_track(&self, number: u32) -> AudioTrack {
+        let role = match (number, self.language_preference) {
+            (_, Some(ORIGINAL_AUDIO..)) => Role::Original,
+            (1, _) => Role::Main,
+            (_, Some(..=DESCRIPTIVE_AUDIO)) => Role::Description,
+            _ => Role::Dub,
+        };
+        AudioTrack {
+            number,
+            codec: self.acodec.clone().unwrap_or_default(),
+            channels: self.audio_channels.unwrap_or(2),
+            language: self.language.as_deref().map(|tag| text::excerpt(tag, 40)),
+            title: None,
+            role,
+            default: number == 1,
+        }
     }
 
     pub(super) fn location(&self) -> Location {
@@ -198,6 +223,10 @@ impl Extraction {
                 codec: format.acodec.clone().unwrap_or_default(),
                 channels: format.audio_channels.unwrap_or(2),
             }),
+            audio_tracks: (1..)
+                .zip(audio_tracks(&formats))
+                .map(|(number, format)| format.audio_track(number))
+                .collect(),
             size_bytes: [audio, picture]
                 .iter()
                 .flatten()
@@ -257,25 +286,47 @@ impl Extraction {
     }
 }
 
+fn bitrate(format: &Format) -> i64 {
+    format.tbr.unwrap_or(0.0) as i64
+}
+
+/// The best format in each language, the original first.
+fn audio_tracks(formats: &[Format]) -> Vec<&Format> {
+    let mut sounds: Vec<&Format> = formats
+        .iter()
+        .rev()
+        .filter(|format| format.has_audio())
+        .collect();
+    // yt-dlp's own order puts a dub of higher quality above the original.
+    sounds.sort_by_key(|format| {
+        let plain = !format.format_id.contains("drc");
+        let clear = bitrate(format) >= 40;
+        Reverse((
+            format.language_preference.unwrap_or(-1),
+            format.is_seekable(),
+            !format.has_picture(),
+            plain,
+            clear,
+            -bitrate(format),
+        ))
+    });
+    let mut languages = HashSet::new();
+    // A format without a language is the original once more.
+    sounds.retain(|format| {
+        (languages.is_empty() || format.language.is_some()) && languages.insert(&format.language)
+    });
+    if let Some(dubs) = sounds.get_mut(1..) {
+        dubs.sort_by_key(|format| &format.language);
+    }
+    sounds
+}
+
 fn choose(formats: &[Format], want: Want) -> Option<&Format> {
-    let bitrate = |format: &Format| format.tbr.unwrap_or(0.0) as i64;
     match want {
-        // yt-dlp's own order puts a dub of higher quality above the original.
-        Want::Audio => formats
-            .iter()
-            .filter(|format| format.has_audio())
-            .max_by_key(|format| {
-                let plain = !format.format_id.contains("drc");
-                let clear = bitrate(format) >= 40;
-                (
-                    format.language_preference.unwrap_or(-1),
-                    format.is_seekable(),
-                    !format.has_picture(),
-                    plain,
-                    clear,
-                    -bitrate(format),
-                )
-            }),
+        Want::Audio => audio_tracks(formats).first().copied(),
+        Want::AudioTrack(number) => audio_tracks(formats)
+            .get(number.checked_sub(1)? as usize)
+            .copied(),
         Want::Picture(most) => formats
             .iter()
             .filter(|format| format.has_picture())

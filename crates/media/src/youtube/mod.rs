@@ -150,7 +150,7 @@ impl Youtube {
             .format(want)
             .cloned()
             .ok_or_else(|| match want {
-                Want::Audio => crate::audio::no_audio(),
+                Want::Audio | Want::AudioTrack(_) => crate::audio::no_audio(),
                 Want::Picture(_) => {
                     error!(
                         NoVideo,

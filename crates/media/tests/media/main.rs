@@ -1,5 +1,6 @@
 mod outages;
 mod parts;
+mod sidecars;
 mod signals;
 mod support;
 
@@ -87,7 +88,13 @@ fn a_probe_describes_what_a_player_would_play() {
         (576, 1024, Millis(12_000), Millis(12_000))
     );
     assert_eq!(
-        (probe.audio.unwrap().language.as_deref(), probe.tracks.len()),
+        (
+            video_mcp_core::audio_tracks::main_track(&probe.audio_tracks, None)
+                .unwrap()
+                .language
+                .as_deref(),
+            probe.tracks.len()
+        ),
         (Some("de"), 0)
     );
 }

@@ -62,7 +62,7 @@ async fn a_refusal_is_final() {
 /// Reads until `next` says that the sound has ended, and returns where that was.
 async fn end_of_sound(input: &Input, probe: &Probe) -> Result<Millis> {
     let whole = TimeRange::ALL;
-    let mut reader = AudioReader::open(input, probe, whole)?;
+    let mut reader = AudioReader::open(input, probe, &[&probe.audio_tracks[0]], whole)?;
     while reader.next().await?.is_some() {}
     Ok(reader.position())
 }

@@ -18,7 +18,9 @@ struct Heard {
 }
 
 async fn hear(input: &Input, range: TimeRange, longest: Millis) -> Result<Heard> {
-    let mut reader = AudioReader::in_parts(input, &probe(input).await?, range, longest)?;
+    let probe = probe(input).await?;
+    let tracks: Vec<_> = probe.audio_tracks.iter().collect();
+    let mut reader = AudioReader::in_parts(input, &probe, &tracks, range, longest)?;
     let mut samples = Vec::new();
     while let Some(block) = reader.next().await? {
         assert_eq!(

@@ -85,7 +85,10 @@ async fn answer(service: &Service, request: Request, task: Task) -> Result<Respo
     }
     let usage = json!({"type": "duration", "seconds": heard.duration.0.div_ceil(1000)});
     let mut reply = json!({"text": whole, "usage": usage});
-    Ok(match format {
+    if let Some(warning) = &heard.warning {
+        reply["warning"] = warning.as_str().into();
+    }
+    let body = match format {
         "text" => (whole + "\n").into_response(),
         "srt" => render(&heard.transcript, Format::Srt).into_response(),
         "vtt" => render(&heard.transcript, Format::Vtt).into_response(),
@@ -95,7 +98,14 @@ async fn answer(service: &Service, request: Request, task: Task) -> Result<Respo
             Json(reply).into_response()
         }
         _ => Json(reply).into_response(),
-    })
+    };
+    Ok((
+        heard
+            .warning
+            .map(|warning| [("x-video-mcp-warning", warning)]),
+        body,
+    )
+        .into_response())
 }
 
 async fn read(service: &Service, request: Request) -> Result<Order> {
@@ -163,7 +173,7 @@ fn add_details(reply: &mut Value, heard: &OnceReply, task: Task, wanted: Granula
         .as_deref()
         .filter(|_| task == Task::Transcribe);
     reply["task"] = json!(task);
-    reply["language"] = language::name(spoken.unwrap_or("en")).into();
+    reply["language"] = language::name(&language::primary(spoken.unwrap_or("en"))).into();
     reply["duration"] = heard.duration.seconds().into();
     if wanted.segments {
         let numbered = segments.iter().enumerate();

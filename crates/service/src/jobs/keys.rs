@@ -5,9 +5,11 @@
 use super::record::{IngestionRecord, PlanRecord, WordsRecord};
 use super::{Preparation, Spec, Transcription};
 use crate::preparations::NAME_PREFIX;
+use crate::sources::Source;
 use serde::Serialize;
 use video_mcp_core::transcript::Meta;
-use video_mcp_core::{VideoId, digest};
+use video_mcp_core::{VideoId, audio_tracks, digest};
+use video_mcp_speech::Options;
 
 /// Begins the key of a transcription for the library, whose checkpoints outlive a failed job.
 pub(super) const RESUMABLE_PREFIX: &str = "speech-";
@@ -34,7 +36,7 @@ impl Transcription {
     /// Stands for everything that changes the words.
     pub fn transcript_key(&self) -> String {
         let options = &self.options;
-        digest_of((
+        let key = digest_of((
             options.model.as_str(),
             options.task,
             &options.language,
@@ -42,7 +44,8 @@ impl Transcription {
             options.range.end(),
             &options.hotwords,
             options.word_timestamps,
-        ))
+        ));
+        with_tracks(key, &self.source, options)
     }
 }
 
@@ -58,7 +61,23 @@ impl Preparation {
             self.retain_source,
             &self.sidecars,
         ));
+        let recipe = with_tracks(recipe, &self.source, &self.words.options);
         format!("{NAME_PREFIX}{recipe}")
+    }
+}
+
+/// Adds the tracks that are heard to a digest, unless that is the main one alone.
+fn with_tracks(recipe: String, source: &Source, options: &Options) -> String {
+    let tracks = &source.video.details.audio_tracks;
+    let heard = audio_tracks::heard(tracks, options.audio_track, options.language.as_deref());
+    let numbers: Vec<u32> = match heard {
+        Ok(heard) if !heard.is_empty() => heard.iter().map(|track| track.number).collect(),
+        _ => options.audio_track.into_iter().collect(),
+    };
+    let main = audio_tracks::main_track(tracks, None).map_or(1, |track| track.number);
+    match numbers.iter().all(|&number| number == main) {
+        true => recipe,
+        false => digest_of((recipe, numbers)),
     }
 }
 

@@ -74,7 +74,7 @@ impl Transcription {
             key: self.transcript_key(),
             source: Origin::Whisper,
             model: Some(self.options.model.to_string()),
-            language,
+            language: self.options.language_of_text(language),
             translated: self.options.task == Task::Translate,
             range: Some(self.options.range).filter(|range| *range != TimeRange::ALL),
             partial,

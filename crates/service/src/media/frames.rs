@@ -10,8 +10,8 @@ use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
 use video_mcp_core::frames::{
-    Candidate, ContactSheets, Content, Duplicates, Encoding, Micros, Plan, Sampling, Size, Thumb,
-    frame_id,
+    Candidate, ContactSheets, Content, Duplicates, Encoding, Micros, Plan, Sampling, Size, Sizing,
+    Thumb, frame_id,
 };
 use video_mcp_core::{Result, SourceKind, fail};
 use video_mcp_media::Input;
@@ -59,7 +59,7 @@ pub async fn make(programs: &Programs, order: FrameOrder<'_>) -> Result<Frames> 
         None => choose::looks_text_heavy(&stream, &listing, &choice.frames).await?,
     };
     let (encoding, sizing) = plan.look(text_heavy);
-    let (size, canvas) = sizing.apply(stream.size());
+    let (_, canvas) = sizing.apply(stream.size());
     programs
         .disk
         .ensure_space(choice.frames.len() as u64 * encoding.estimate_bytes(canvas))?;
@@ -72,8 +72,8 @@ pub async fn make(programs: &Programs, order: FrameOrder<'_>) -> Result<Frames> 
         ..Frames::default()
     };
     let times: Vec<Micros> = choice.frames.iter().map(|frame| frame.time).collect();
-    let pictures = without_duplicates(stream.pictures(listing, &times, size), plan);
-    write_images(pictures, &choice.frames, canvas, &order, &mut made).await?;
+    let pictures = without_duplicates(stream.pictures(listing, &times, sizing), plan);
+    write_images(pictures, &choice.frames, sizing, &order, &mut made).await?;
     if made.frames.is_empty() {
         fail!(
             InvalidMedia,
@@ -165,7 +165,7 @@ struct Written {
 async fn write_images(
     pictures: impl futures::Stream<Item = Result<(Micros, Picture)>>,
     chosen: &[Candidate],
-    canvas: Size,
+    sizing: Sizing,
     order: &FrameOrder<'_>,
     made: &mut Frames,
 ) -> Result<()> {
@@ -176,6 +176,10 @@ async fn write_images(
     let mut count = 0;
     let write = |(time, picture): (Micros, Picture)| {
         let place = place_of(time, &times);
+        let canvas = match sizing {
+            Sizing::Exact { frame, .. } => frame,
+            _ => picture.size(),
+        };
         let id = frame_id(count);
         count += 1;
         let mut frame = Frame {

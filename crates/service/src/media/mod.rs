@@ -20,7 +20,7 @@ use video_mcp_media::local::LocalFile;
 use video_mcp_media::picture::Picture;
 use video_mcp_media::probe::Probe;
 use video_mcp_media::youtube::Playlist;
-use video_mcp_speech::Window;
+use video_mcp_speech::{Options, Window};
 
 /// Hears how far a step has come, from 0 to 1.
 pub type ReportProgress<'a> = &'a (dyn Fn(f32) + Sync);
@@ -43,8 +43,15 @@ pub trait Media: Send + Sync {
     /// A caption track, in a format that the parser reads.
     async fn captions(&self, source: &Source, track: &Track) -> Result<Vec<u8>>;
 
-    /// The speech in `range`. Sound later than `limit` fails as too long, whatever the header says.
-    async fn sound(&self, source: &Source, range: TimeRange, limit: Millis) -> Result<Sound>;
+    /// The speech in `range`, on the tracks that `options` choose. Sound later than `limit` fails as
+    /// too long, whatever the header says.
+    async fn sound(
+        &self,
+        source: &Source,
+        options: &Options,
+        range: TimeRange,
+        limit: Millis,
+    ) -> Result<Sound>;
 
     /// Chooses frames by the plan, and writes their images into the folder.
     async fn frames(&self, order: FrameOrder<'_>) -> Result<Frames>;

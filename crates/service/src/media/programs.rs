@@ -14,14 +14,16 @@ use parking_lot::Mutex;
 use std::path::Path;
 use std::sync::Arc;
 use video_mcp_core::captions::{Location, Track};
-use video_mcp_core::frames::Micros;
+use video_mcp_core::frames::{Micros, Sizing};
 use video_mcp_core::video::Video;
-use video_mcp_core::{Millis, Result, SourceKind, TimeRange, VideoId};
+use video_mcp_core::{Millis, Result, SourceKind, TimeRange, VideoId, audio_tracks};
+use video_mcp_media::audio::AudioReader;
 use video_mcp_media::local::{LocalFile, Stamp};
 use video_mcp_media::probe::{Probe, probe};
 use video_mcp_media::video::Stream;
 use video_mcp_media::youtube::{self, Playlist, Want, Youtube};
 use video_mcp_media::{Input, subtitles};
+use video_mcp_speech::Options;
 use video_mcp_store::Store;
 use video_mcp_store::shelf::Shelf;
 
@@ -168,19 +170,46 @@ impl Media for Programs {
                 let extraction = self.youtube.extract(source.id()).await?;
                 self.youtube.ytdlp.captions(&extraction, track).await
             }
-            Location::Embedded(index) => subtitles::embedded(source.file()?.clone(), index).await,
+            Location::Embedded(index) => {
+                let file = source.file()?;
+                subtitles::embedded(file.clone(), &self.probe(file).await?, index).await
+            }
             Location::Sidecar(_) => {
                 subtitles::sidecar(source.sidecar(track).ok_or_else(gone)?.clone()).await
             }
         }
     }
 
-    async fn sound(&self, source: &Source, range: TimeRange, limit: Millis) -> Result<Sound> {
+    async fn sound(
+        &self,
+        source: &Source,
+        options: &Options,
+        range: TimeRange,
+        limit: Millis,
+    ) -> Result<Sound> {
+        let heard =
+            |tracks| audio_tracks::heard(tracks, options.audio_track, options.language.as_deref());
         let downloads = self.disk.scratch_folder()?;
-        let media = self
-            .open(source, Want::Audio, &downloads.path().join("audio"))
-            .await?;
-        let sound = sound::decode(&media, range, limit, self.metrics.clone())?;
+        let download = downloads.path().join("audio");
+        let (extraction, media);
+        let tracks = match source.id().kind() {
+            SourceKind::File => {
+                media = self.open(source, Want::Audio, &download).await?;
+                heard(&media.probe.audio_tracks)?
+            }
+            // There each track is a stream of its own.
+            SourceKind::Youtube => {
+                extraction = self.youtube.extract(source.id()).await?;
+                let chosen = heard(&extraction.video.details.audio_tracks)?;
+                let want = chosen
+                    .first()
+                    .map_or(Want::Audio, |track| Want::AudioTrack(track.number));
+                media = self.open(source, want, &download).await?;
+                media.probe.audio_tracks.iter().take(1).collect()
+            }
+        };
+        let reader = AudioReader::open(&media.input, &media.probe, &tracks, range)?;
+        let sound = sound::decode(reader, limit, self.metrics.clone());
         Ok(Sound {
             windows: holding(downloads, sound.windows),
             ..sound
@@ -212,7 +241,7 @@ impl Media for Programs {
         let mut wanted: Vec<(Micros, Millis)> = times.iter().filter_map(shown).collect();
         wanted.dedup_by_key(|(frame, _)| *frame);
         let (frames, asked): (Vec<Micros>, Vec<Millis>) = wanted.into_iter().unzip();
-        let pictures = stream.pictures(Arc::new(listing), &frames, stream.size());
+        let pictures = stream.pictures(Arc::new(listing), &frames, Sizing::Original);
         let stills = pictures.map_ok(move |(time, picture)| Still {
             asked: asked[frames::place_of(time, &frames)],
             time: time.millis(),

@@ -1,27 +1,20 @@
 //! Decodes a source's sound, a little ahead of the model, and cuts it into windows of speech.
 
 use super::Sound;
-use super::programs::Probed;
 use crate::metrics::Metrics;
 use futures::{StreamExt, stream};
 use std::sync::{Arc, OnceLock};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
-use video_mcp_core::{Millis, Result, TimeRange, fail};
+use video_mcp_core::{Millis, Result, fail};
 use video_mcp_media::audio::AudioReader;
 
 /// Of two seconds each.
 const BLOCKS_AHEAD: usize = 16;
 
-pub fn decode(
-    media: &Probed,
-    range: TimeRange,
-    limit: Millis,
-    metrics: Arc<Metrics>,
-) -> Result<Sound> {
-    let reader = AudioReader::open(&media.input, &media.probe, range)?;
-    let channels = reader.channels;
+pub fn decode(reader: AudioReader, limit: Millis, metrics: Arc<Metrics>) -> Sound {
+    let (channels, start) = (reader.channels, reader.position());
     let broke_off = Arc::new(OnceLock::new());
     let verdict = broke_off.clone();
     let (sender, mut receiver) = mpsc::channel(BLOCKS_AHEAD);
@@ -38,8 +31,8 @@ pub fn decode(
         let _ = &reading;
         receiver.poll_recv(context)
     });
-    let windows = video_mcp_speech::windows(blocks, channels, range.start()).boxed();
-    Ok(Sound { windows, broke_off })
+    let windows = video_mcp_speech::windows(blocks, channels, start).boxed();
+    Sound { windows, broke_off }
 }
 
 /// Returns where the media broke off, if it did.

@@ -9,6 +9,7 @@ use crate::sources::{Sources, with_source};
 use crate::transcripts::Transcripts;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use video_mcp_core::audio_tracks::AudioTrack;
 use video_mcp_core::captions::{self, Kind};
 use video_mcp_core::frames::{self, Content, Encoding, Plan, PlanRequest, Profile, Size};
 use video_mcp_core::video::{Audio, Chapter, Details, Picture, Video};
@@ -16,6 +17,7 @@ use video_mcp_core::{JobId, Millis, Result, TimeRange, VideoId, fail, text::exce
 
 const DESCRIPTION_CHARS: usize = 1000;
 const MOST_CHAPTERS: usize = 150;
+const MOST_AUDIO_TRACKS: usize = 64;
 /// Of transcripts, and of preparations.
 const MOST_LISTED: usize = 20;
 
@@ -46,6 +48,7 @@ pub struct InfoReply {
     pub subtitles_auto: Vec<String>,
     pub video_stream: Option<Picture>,
     pub audio_stream: Option<Audio>,
+    pub audio_tracks: Vec<AudioTrack>,
     pub size_bytes: Option<u64>,
     pub transcripts: Vec<TranscriptSummary>,
     pub preparations: Vec<PreparationSummary>,
@@ -115,6 +118,11 @@ pub async fn get_video_info(
         subtitles_auto: captions::languages(&details.tracks, Kind::Auto),
         video_stream: details.picture,
         audio_stream: details.audio,
+        audio_tracks: details
+            .audio_tracks
+            .into_iter()
+            .take(MOST_AUDIO_TRACKS)
+            .collect(),
         size_bytes: details.size_bytes,
         transcripts: stored
             .into_iter()

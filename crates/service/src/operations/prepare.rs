@@ -44,6 +44,7 @@ pub struct TranscriptArgs {
     policy: Option<Policy>,
     model: Option<String>,
     language: Option<String>,
+    audio_track: Option<u32>,
     task: Option<Task>,
     /// false joins speech into rows of about a minute.
     segment_timestamps: Option<bool>,
@@ -153,13 +154,15 @@ pub async fn prepare_video(
 impl TranscriptArgs {
     fn options(&self, speech: &Speech) -> Result<Options> {
         let word_timestamps = self.word_timestamps.unwrap_or(false);
-        let needs_whisper =
-            self.model.is_some() || word_timestamps || self.task == Some(Task::Translate);
+        let needs_whisper = self.model.is_some()
+            || self.audio_track.is_some()
+            || word_timestamps
+            || self.task == Some(Task::Translate);
         if needs_whisper && !self.policy.unwrap_or_default().allows_whisper() {
             fail!(
                 InvalidArgument,
-                "transcript.model, task and word_timestamps are for Whisper, which this \
-                 transcript.policy rules out."
+                "transcript.model, audio_track, task and word_timestamps are for Whisper, which \
+                 this transcript.policy rules out."
             );
         }
         if word_timestamps && self.segment_timestamps == Some(false) {
@@ -171,6 +174,7 @@ impl TranscriptArgs {
         let options = speech.options(self.model.as_deref(), self.language.as_deref(), self.task)?;
         Ok(Options {
             word_timestamps,
+            audio_track: self.audio_track,
             ..options
         })
     }

@@ -57,7 +57,8 @@ pub struct TranscriptPage {
     pub format: Format,
     pub source: Origin,
     pub language: Option<String>,
-    /// The media broke off.
+    pub translated: bool,
+    /// The media broke off, or the captions cover little of it.
     pub partial: bool,
     /// Its job is still running.
     pub incomplete: bool,
@@ -206,6 +207,9 @@ pub(super) async fn transcript_page(
     )?;
     if incomplete && page.next_offset.is_none() {
         page.note = "Incomplete: the job is still running. Read on from total_chars later.".into();
+    } else if meta.partial && meta.source != Origin::Whisper {
+        page.note +=
+            " These captions cover little of the video: transcribe_video gets all its words.";
     } else if text.is_empty() {
         page.note = "No speech was found here, so the transcript is empty.".into();
     }
@@ -214,6 +218,7 @@ pub(super) async fn transcript_page(
         format,
         source: meta.source,
         language: meta.language,
+        translated: meta.translated,
         partial: meta.partial,
         incomplete,
         page,

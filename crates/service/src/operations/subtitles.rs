@@ -38,7 +38,6 @@ pub struct SubtitlesReply {
 pub enum Subtitles {
     Found {
         kind: Kind,
-        translated: bool,
         cached: bool,
         #[serde(flatten)]
         transcript: TranscriptPage,
@@ -63,22 +62,20 @@ pub async fn get_subtitles(
     let mut source = sources.resolve(args.named()?, None, caller).await?;
     let choose = async {
         Ok(captions
-            .choose_track(&mut source, wanted.as_deref(), |_| true)
+            .candidates(&mut source, wanted.as_deref(), |_| true)
             .await)
     };
-    let track = caller.within(sources.wait, choose).await?;
-    let available = track.is_some();
-    let subtitles = match track {
-        Some(track) => {
-            let kind = track.kind;
+    let candidates = caller.within(sources.wait, choose).await?;
+    let available = candidates.is_some();
+    let subtitles = match candidates {
+        Some(candidates) => {
             let stored = caller
-                .within(sources.wait, captions.store(source.clone(), track))
+                .within(sources.wait, captions.store(source.clone(), candidates))
                 .await;
             let stored = stored.map_err(suggest_transcribing)?;
             let selection = Selection::whole(Format::Txt);
             Subtitles::Found {
-                kind,
-                translated: stored.transcript.meta.translated,
+                kind: stored.kind,
                 cached: stored.cached,
                 transcript: transcript_page(transcripts, stored.transcript, selection, page)
                     .await?,

@@ -27,6 +27,8 @@ with_source! {
         pub model: Option<String>,
         /// The spoken language. Default: detected.
         pub language: Option<String>,
+        /// One of get_video_info's audio_tracks. Default: the original, or the one in language.
+        pub audio_track: Option<u32>,
         /// The files whose paths are returned. Default txt and srt. text is txt if that is listed,
         /// else the first.
         pub formats: Option<Vec<Format>>,
@@ -77,6 +79,7 @@ pub async fn transcribe_video(
             .map(Hotwords::line)
             .transpose()?
             .flatten(),
+        audio_track: args.audio_track,
         word_timestamps: args.word_timestamps.unwrap_or(false),
         ..speech.options(args.model.as_deref(), args.language.as_deref(), args.task)?
     };

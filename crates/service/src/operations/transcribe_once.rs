@@ -5,7 +5,7 @@ use crate::sources::{Sources, Upload};
 use crate::speech::{Hearing, Speech, slot_cost};
 use parking_lot::Mutex;
 use video_mcp_core::transcript::{Task, Transcript};
-use video_mcp_core::{Millis, Result, text};
+use video_mcp_core::{Millis, Result, fail, text};
 use video_mcp_speech::{Options, Piece, Priority};
 
 /// Only the end of a prompt leads into the recording.
@@ -23,6 +23,7 @@ pub struct OnceArgs {
 pub struct OnceReply {
     pub transcript: Transcript,
     pub duration: Millis,
+    pub warning: Option<String>,
 }
 
 pub async fn transcribe_once(
@@ -65,9 +66,20 @@ pub async fn transcribe_once(
         piece.add_to(&mut transcript.lock());
         std::future::ready(Ok(()))
     };
-    speech.hear(hearing, take).await?;
+    let broke_off = speech.hear(hearing, take).await?;
+    let warning = broke_off.map(|time| format!("The file breaks off at {}.", time.clock()));
+    // A browser's recording that is sent while it grows has no end to miss.
+    if let Some(warning) = &warning
+        && sources.states_length(source).await?
+    {
+        fail!(
+            InvalidMedia,
+            "{warning} Send all of it, or use transcribe_video for the part that there is."
+        );
+    }
     Ok(OnceReply {
         transcript: transcript.into_inner(),
         duration,
+        warning,
     })
 }

@@ -3,13 +3,14 @@
 use super::Pipelines;
 use crate::jobs::record::PieceRecord;
 use crate::jobs::{Run, Transcribed, Transcription};
+use crate::sources::Source;
 use crate::speech::{Hearing, slot_cost};
 use crate::transcripts::Transcripts;
 use parking_lot::Mutex;
 use std::sync::Arc;
-use video_mcp_core::transcript::Meta;
-use video_mcp_core::{Millis, Result, TimeRange};
-use video_mcp_speech::Piece;
+use video_mcp_core::transcript::{Meta, Segment};
+use video_mcp_core::{Millis, Result, SourceKind, TimeRange, audio_tracks};
+use video_mcp_speech::{Options, Piece};
 
 /// The whole transcript that an earlier identical request stored.
 pub async fn stored(
@@ -71,16 +72,18 @@ pub(super) async fn run(parts: &Pipelines, spec: &Transcription, run: &Run) -> R
             time.clock()
         )
     }));
+    work.warn(unheard_tracks(source, options)?);
 
     sources.confirm_unchanged(source).await?;
-    let transcript = Arc::new(work.words.lock().clone());
-    let language = transcript.language.clone().or(options.language.clone());
-    let meta = spec.meta(language, broke_off.is_some());
+    let mut transcript = work.words.lock().clone();
+    work.warn(doubts(&transcript.segments));
+    let meta = spec.meta(transcript.language.take(), broke_off.is_some());
+    transcript.language = meta.language.clone();
     if spec.keep {
         let _step = run.step().await?;
         work.set_stage("storing");
         transcripts
-            .put(source.video.clone(), meta.clone(), transcript)
+            .put(source.video.clone(), meta.clone(), Arc::new(transcript))
             .await?;
         // A playlist would otherwise hold each of its transcripts twice. A partial one answers no
         // repeat, so a resumed parent still needs its windows.
@@ -92,6 +95,35 @@ pub(super) async fn run(parts: &Pipelines, spec: &Transcription, run: &Run) -> R
         meta,
         cached: false,
     })
+}
+
+fn doubts(segments: &[Segment]) -> Option<String> {
+    const MOST_NAMED: usize = 5;
+    let runs = segments.chunk_by(|one, next| one.doubtful == next.doubtful);
+    let times: Vec<String> = runs
+        .filter(|run| run[0].doubtful)
+        .map(|run| run[0].start.clock())
+        .collect();
+    let more = if times.len() > MOST_NAMED {
+        " and later"
+    } else {
+        ""
+    };
+    let named = times[..times.len().min(MOST_NAMED)].join(", ");
+    (!times.is_empty()).then(|| format!("The model is unsure of the words at {named}{more}. The json format marks them as doubtful."))
+}
+
+/// Says which tracks were taken for alternatives, since that is only a judgement of their tags.
+fn unheard_tracks(source: &Source, options: &Options) -> Result<Option<String>> {
+    if options.audio_track.is_some() || source.id().kind() == SourceKind::Youtube {
+        return Ok(None);
+    }
+    let tracks = &source.video.details.audio_tracks;
+    let heard = audio_tracks::heard(tracks, None, options.language.as_deref())?;
+    let others = audio_tracks::labels(tracks.iter().filter(|track| !heard.contains(track)));
+    let heard = audio_tracks::labels(heard);
+    Ok((!others.is_empty())
+        .then(|| format!("This is audio track {heard}. For {others}, pass audio_track.")))
 }
 
 /// The windows that are safe in the journal. Only those show in the work's words and progress.

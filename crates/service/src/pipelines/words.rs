@@ -12,6 +12,8 @@ use video_mcp_core::transcript::Task;
 use video_mcp_core::{Code, Error, Result};
 use video_mcp_speech::Priority;
 
+const SPARSE: &str = "The captions cover little of the video.";
+
 #[derive(Default)]
 pub struct Words {
     /// `None` if the policy found nothing to take.
@@ -28,12 +30,17 @@ pub async fn obtain(
     progress: ReportProgress<'_>,
 ) -> Result<Words> {
     let policy = wanted.policy;
+    let can_hear = policy.allows_whisper() && source.video.details.audio.is_some();
     let mut warnings = Vec::new();
     match from_captions(parts, &mut source, wanted, run).await {
         Ok(None) => {}
-        Ok(transcript) => {
+        Ok(Some(captions)) if captions.meta.partial && can_hear => {
+            warnings.push(format!("{SPARSE} Whisper was used instead."));
+        }
+        Ok(Some(captions)) => {
+            warnings.extend(captions.meta.partial.then(|| SPARSE.to_owned()));
             return Ok(Words {
-                transcript,
+                transcript: Some(captions),
                 warnings,
             });
         }
@@ -65,6 +72,8 @@ async fn from_captions(
     run: &Run,
 ) -> Result<Option<TranscriptRef>> {
     let accept: fn(&Track) -> bool = match wanted.policy {
+        // Captions do not say which track they follow.
+        _ if wanted.options.audio_track.is_some() => return Ok(None),
         Policy::CreatorCaptionsThenWhisper => |track| track.kind == Kind::Manual,
         Policy::AnyCaptionsThenWhisper | Policy::CaptionsOnly => |track| !track.translated,
         Policy::WhisperOnly | Policy::None => return Ok(None),
@@ -73,13 +82,13 @@ async fn from_captions(
         Task::Translate => Some("en"),
         Task::Transcribe => wanted.options.language.as_deref(),
     };
-    let Some(track) = parts.captions.choose_track(source, language, accept).await else {
+    let Some(candidates) = parts.captions.candidates(source, language, accept).await else {
         return Ok(None);
     };
     let source = &*source;
     let get = || async {
         let _step = run.step().await?;
-        let captioned = parts.captions.get(source, &track, wanted.keep).await;
+        let captioned = parts.captions.get(source, &candidates, wanted.keep).await;
         if captioned.as_ref().is_err_and(Error::is_transient) {
             parts.sources.ensure_reachable(source.id()).await?;
         }

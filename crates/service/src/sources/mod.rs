@@ -22,6 +22,7 @@ use sampled_ids::SampledIds;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use video_mcp_core::captions::Location;
 use video_mcp_core::video::Video;
 use video_mcp_core::{Error, Result, SourceKind, TimeRange, VideoId, error, fail};
 use video_mcp_media::local::{Access, LocalFile};
@@ -163,6 +164,11 @@ impl Sources {
         }
     }
 
+    /// Whether the file's header says how long it is.
+    pub(crate) async fn states_length(&self, source: &Source) -> Result<bool> {
+        Ok(self.media.probe(source.file()?).await?.states_length)
+    }
+
     /// What the caption files beside the video hold now.
     pub(crate) async fn sidecar_hashes(&self, source: &Source) -> Result<Vec<String>> {
         let sidecars = source.file.iter().flat_map(|file| &file.sidecars);
@@ -198,9 +204,13 @@ impl Sources {
             .await
     }
 
-    /// Looks at the media again if the library recovered the video with only a title and a length.
+    /// Looks at the media again if the library recovered the video with only a title and a length,
+    /// or if a file's record is from before audio tracks were listed and lengths were measured.
     async fn fill_in(&self, source: Source) -> Result<Source> {
-        if source.video.details.fetched_at != 0 {
+        let details = &source.video.details;
+        let is_outdated =
+            source.file.is_some() && details.audio.is_some() && details.audio_tracks.is_empty();
+        if details.fetched_at != 0 && !is_outdated {
             return Ok(source);
         }
         match (source.id().kind(), &source.file) {
@@ -213,7 +223,11 @@ impl Sources {
                 video.title = recovered.title;
                 video.details.path = recovered.details.path;
                 video.details.sha256 = recovered.details.sha256;
-                video.details.tracks.extend(recovered.details.tracks);
+                let tracks = recovered.details.tracks.into_iter();
+                video
+                    .details
+                    .tracks
+                    .extend(tracks.filter(|track| matches!(track.location, Location::Sidecar(_))));
                 Ok(self.known.lend(Source {
                     video: Arc::new(video),
                     ..source

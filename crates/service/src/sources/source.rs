@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use video_mcp_core::captions::{Location, Track};
 use video_mcp_core::video::{Details, Video};
-use video_mcp_core::{Error, Result, SourceKind, VideoId, error, text};
+use video_mcp_core::{Error, Result, SourceKind, VideoId, audio_tracks, error, text};
 use video_mcp_media::local::LocalFile;
 use video_mcp_media::probe::Probe;
 use video_mcp_store::now_ms;
@@ -77,15 +77,14 @@ impl Source {
 
 pub(super) fn describe(probe: Probe, video_id: VideoId, name: &Path, size_bytes: u64) -> Video {
     let stem = name.file_stem().unwrap_or_default().to_string_lossy();
+    let main = audio_tracks::main_track(&probe.audio_tracks, None);
     let details = Details {
-        language: probe
-            .audio
-            .as_ref()
-            .and_then(|stream| stream.language.clone()),
+        language: main.and_then(|track| track.language.clone()),
         chapters: probe.chapters,
         tracks: probe.tracks,
         picture: probe.video.map(|stream| stream.picture),
-        audio: probe.audio.map(|stream| stream.audio),
+        audio: main.map(Into::into),
+        audio_tracks: probe.audio_tracks,
         size_bytes: Some(size_bytes),
         fetched_at: now_ms() / 1000,
         ..Details::default()

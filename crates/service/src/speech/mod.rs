@@ -14,8 +14,9 @@ use crate::{Limits, Settings};
 use resident::Resident;
 use std::sync::Arc;
 use tokio::sync::{mpsc, watch};
+use video_mcp_core::language::Script;
 use video_mcp_core::transcript::Task;
-use video_mcp_core::{Millis, Result, TimeRange, language};
+use video_mcp_core::{Millis, Result, TimeRange, audio_tracks, language};
 use video_mcp_media::audio::no_audio;
 use video_mcp_speech::{Device, ModelName, Options, Piece, Priority, Recognizer};
 
@@ -98,7 +99,11 @@ impl Speech {
         Ok(Options {
             model,
             task: task.unwrap_or_default(),
-            language: language.map(|tag| language::primary(&tag)),
+            language: language.map(|tag| match Script::of(&tag) {
+                Some(_) => language::tidy(&tag),
+                None => language::primary(&tag),
+            }),
+            audio_track: None,
             range: TimeRange::ALL,
             hotwords: None,
             word_timestamps: false,
@@ -110,6 +115,11 @@ impl Speech {
         if source.video.details.audio.is_none() {
             return Err(no_audio());
         }
+        audio_tracks::heard(
+            &source.video.details.audio_tracks,
+            options.audio_track,
+            None,
+        )?;
         let length = self
             .limits
             .check_length(source.video.duration, options.range)?
@@ -143,12 +153,18 @@ impl Speech {
         };
         let session = self.recognizer.open(options, priority, &resumed).await?;
         let limit = options.range.start() + self.limits.duration + LIMIT_SLACK;
-        let sound = self.media.sound(source, rest, limit).await?;
+        let sound = self.media.sound(source, options, rest, limit).await?;
         let (sender, mut pieces) = mpsc::channel(PIECES_AHEAD);
         let keep_words = options.word_timestamps;
         let transcribe = video_mcp_speech::transcribe(&*session, sound.windows, keep_words, sender);
         let collect = async {
-            while let Some(piece) = pieces.recv().await {
+            while let Some(mut piece) = pieces.recv().await {
+                if let Some(script) = options.script() {
+                    piece
+                        .segments
+                        .iter_mut()
+                        .for_each(|segment| script.rewrite(segment));
+                }
                 take(piece).await?;
             }
             Ok::<(), video_mcp_core::Error>(())

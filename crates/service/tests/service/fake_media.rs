@@ -92,7 +92,13 @@ impl Media for FakeMedia {
     }
 
     /// A window's first sample is the number of its clip.
-    async fn sound(&self, source: &Source, range: TimeRange, _: Millis) -> Result<Sound> {
+    async fn sound(
+        &self,
+        source: &Source,
+        _: &video_mcp_speech::Options,
+        range: TimeRange,
+        _: Millis,
+    ) -> Result<Sound> {
         let world = self.0.clone();
         let clip = world.clip(source.id());
         let starts = (range.start().0..clip.duration.0).step_by(WINDOW.0 as usize);

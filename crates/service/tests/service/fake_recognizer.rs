@@ -112,6 +112,7 @@ impl Session for FakeSession {
             text,
             start: sound.start(),
             end: sound.end(),
+            doubtful: false,
             decoding: None,
         }])
     }

@@ -1,11 +1,6 @@
 //! Makes badly recorded sound audible.
 
-use super::FRAME_SAMPLES;
-
-/// The channels are compared at every so many samples, which is enough to find their phase.
-const PHASE_STRIDE: usize = 7;
-/// Channels are in opposite phase if their difference has this many times the power of their sum.
-const OPPOSITE_PHASE_RATIO: f32 = 4.0;
+use super::{FRAME_SAMPLES, frames_in};
 
 /// A recording whose loud frames have a lower RMS level than this is lifted.
 const QUIET_LEVEL: f32 = 0.02;
@@ -14,29 +9,48 @@ const MAX_GAIN: f32 = 1000.0;
 /// Which frame counts as loud. The very loudest may be a click.
 const LOUD_PERCENTILE: usize = 99;
 
-/// Appends the block as mono. Channels that cancel each other are subtracted instead of added.
-pub fn mix_down(block: &[f32], channels: usize, mono: &mut Vec<f32>) {
-    if channels == 1 {
-        return mono.extend_from_slice(block);
-    }
-    let (pairs, _) = block.as_chunks::<2>();
-    let mut sum_power = 0.0;
-    let mut difference_power = 0.0;
-    for [left, right] in pairs.iter().step_by(PHASE_STRIDE) {
-        sum_power += (left + right) * (left + right);
-        difference_power += (left - right) * (left - right);
-    }
-    let is_opposite = difference_power > OPPOSITE_PHASE_RATIO * sum_power;
-    let sign = if is_opposite { -1.0 } else { 1.0 };
-    let mix = |[left, right]: &[f32; 2]| (left + sign * right) / 2.0;
-    mono.extend(pairs.iter().map(mix));
+/// A passage is lifted by itself if all within this reach of it is so much softer than the rest.
+const PASSAGE_REACH_FRAMES: usize = frames_in(1200);
+const SOFT_PASSAGE_RATIO: f32 = 0.04;
+
+/// What a frame's samples are multiplied by.
+pub struct Gains {
+    pub for_detector: f32,
+    /// A model needs less, and its window is lifted as a whole besides.
+    pub for_model: f32,
+}
+
+/// The gains for each frame. They also lift a soft speaker who follows a loud one.
+pub fn frame_gains(samples: &[f32]) -> Vec<Gains> {
+    let overall = gain(samples);
+    let levels: Vec<f32> = samples
+        .chunks(FRAME_SAMPLES)
+        .map(|frame| power(frame).sqrt())
+        .collect();
+    let loudest = |levels: &[f32]| levels.iter().copied().fold(0.0, f32::max);
+    let soft = (SOFT_PASSAGE_RATIO * loudest(&levels)).min(QUIET_LEVEL);
+    let gain_at = |index: usize| {
+        let near = index.saturating_sub(PASSAGE_REACH_FRAMES)
+            ..levels.len().min(index + PASSAGE_REACH_FRAMES);
+        let for_detector = match loudest(&levels[near]) {
+            level if level < soft => (ORDINARY_LEVEL / level).min(MAX_GAIN).max(overall),
+            _ => overall,
+        };
+        let for_model = (for_detector / overall * QUIET_LEVEL / ORDINARY_LEVEL).max(1.0);
+        Gains {
+            for_detector,
+            for_model,
+        }
+    };
+    (0..levels.len()).map(gain_at).collect()
+}
+
+pub fn power(frame: &[f32]) -> f32 {
+    frame.iter().map(|sample| sample * sample).sum::<f32>() / FRAME_SAMPLES as f32
 }
 
 /// The factor that lifts a quiet recording to an ordinary level. It is 1 for any other.
 pub fn gain(samples: &[f32]) -> f32 {
-    let power = |frame: &[f32]| {
-        frame.iter().map(|sample| sample * sample).sum::<f32>() / FRAME_SAMPLES as f32
-    };
     let mut powers: Vec<f32> = samples.chunks(FRAME_SAMPLES).map(power).collect();
     if powers.is_empty() {
         return 1.0;

@@ -1,11 +1,16 @@
 //! From samples to windows of speech.
 
+mod channels;
+mod frame;
 mod level;
 mod packer;
+mod sorter;
+mod strands;
 mod stream;
 mod vad;
 mod window;
 
+pub use frame::Frame;
 pub use packer::Packer;
 pub use stream::windows;
 pub use window::Window;

@@ -1,6 +1,7 @@
 //! The streaming front end: mix down, detect speech on several cores, and pack it into windows.
 
-use super::{FRAME_SAMPLES, Packer, Window, frames_in, level, vad};
+use super::frame::{Detector, Frame, frames};
+use super::{FRAME_SAMPLES, Packer, Window, frames_in, vad};
 use crate::compute;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use video_mcp_core::{Millis, Result, cores};
@@ -12,7 +13,7 @@ const WARM_UP_FRAMES: usize = frames_in(1024);
 const MAX_CHUNKS_IN_FLIGHT: usize = 8;
 
 /// The windows of speech in `blocks` of interleaved 16 kHz samples, the first of which is at
-/// `start`. `channels` is one or two.
+/// `start`. `channels` is from 1 to 64.
 ///
 /// An error from `blocks` comes after the windows that were complete before it, and ends the
 /// stream. The sound of the unfinished window is dropped, since it may break off inside a word.
@@ -24,9 +25,6 @@ pub fn windows(
     windows_by(vad::speech_probabilities, blocks, channels, start)
 }
 
-/// Gives each frame of some samples its probability of speech.
-type Detector = fn(&[f32]) -> Result<Vec<f32>>;
-
 fn windows_by(
     detector: Detector,
     blocks: impl Stream<Item = Result<Vec<f32>>> + Send,
@@ -35,7 +33,10 @@ fn windows_by(
 ) -> impl Stream<Item = Result<Window>> + Send {
     // Unlike `try_buffered`, `buffered` keeps an error behind the chunks that came before it.
     let judged = through(blocks, Chunker::new(channels))
-        .map(move |chunk| async move { judge(detector, chunk?).await })
+        .map(move |chunk| async move {
+            let chunk = chunk?;
+            compute(move || frames(detector, chunk, channels)).await
+        })
         .buffered(cores().min(MAX_CHUNKS_IN_FLIGHT));
     through(judged, Packer::new(start))
 }
@@ -71,17 +72,20 @@ fn through<S: Stage>(
         .try_flatten()
 }
 
-/// Mixes blocks down, and cuts them into chunks that each begin with their warm-up.
+/// Cuts interleaved samples into chunks that each begin with their warm-up.
 struct Chunker {
-    channels: usize,
-    mono: Vec<f32>,
+    /// Of all the channels.
+    frame_samples: usize,
+    samples: Vec<f32>,
 }
 
 impl Chunker {
     fn new(channels: usize) -> Self {
+        let frame_samples = FRAME_SAMPLES * channels;
+        let samples = vec![0.0; WARM_UP_FRAMES * frame_samples];
         Self {
-            channels,
-            mono: vec![0.0; WARM_UP_FRAMES * FRAME_SAMPLES],
+            frame_samples,
+            samples,
         }
     }
 }
@@ -91,49 +95,29 @@ impl Stage for Chunker {
     type Output = Vec<f32>;
 
     fn accept(&mut self, block: Vec<f32>) -> Vec<Vec<f32>> {
-        const FULL: usize = (WARM_UP_FRAMES + CHUNK_FRAMES) * FRAME_SAMPLES;
-        level::mix_down(&block, self.channels, &mut self.mono);
+        let full = (WARM_UP_FRAMES + CHUNK_FRAMES) * self.frame_samples;
+        self.samples.extend(block);
         let mut chunks = Vec::new();
-        while self.mono.len() >= FULL {
-            chunks.push(self.mono[..FULL].to_vec());
-            self.mono.drain(..CHUNK_FRAMES * FRAME_SAMPLES);
+        while self.samples.len() >= full {
+            chunks.push(self.samples[..full].to_vec());
+            self.samples.drain(..CHUNK_FRAMES * self.frame_samples);
         }
         chunks
     }
 
     fn flush(mut self) -> Vec<Vec<f32>> {
-        let whole_frames = self.mono.len() / FRAME_SAMPLES;
-        self.mono.truncate(whole_frames * FRAME_SAMPLES);
-        vec![self.mono]
+        let whole_frames = self.samples.len() / self.frame_samples;
+        self.samples.truncate(whole_frames * self.frame_samples);
+        vec![self.samples]
     }
 }
 
-/// A chunk, and each of its frames' probability of speech. Both begin with the warm-up.
-struct JudgedChunk {
-    samples: Vec<f32>,
-    probabilities: Vec<f32>,
-}
-
-async fn judge(detector: Detector, samples: Vec<f32>) -> Result<JudgedChunk> {
-    compute(move || {
-        let probabilities = detector(&samples)?;
-        Ok(JudgedChunk {
-            samples,
-            probabilities,
-        })
-    })
-    .await
-}
-
 impl Stage for Packer {
-    type Input = JudgedChunk;
+    type Input = Vec<Frame>;
     type Output = Window;
 
-    fn accept(&mut self, chunk: JudgedChunk) -> Vec<Window> {
-        self.push(
-            &chunk.samples[WARM_UP_FRAMES * FRAME_SAMPLES..],
-            &chunk.probabilities[WARM_UP_FRAMES..],
-        )
+    fn accept(&mut self, chunk: Vec<Frame>) -> Vec<Window> {
+        self.push(chunk.into_iter().skip(WARM_UP_FRAMES))
     }
 
     fn flush(self) -> Vec<Window> {

@@ -1,6 +1,6 @@
 //! Silero's voice activity detector, which ships inside the binary.
 
-use super::{FRAME_SAMPLES, level};
+use super::FRAME_SAMPLES;
 use std::sync::LazyLock;
 use video_mcp_core::{Error, Result};
 use video_mcp_onnx::{NamedTensor, OnnxModel};
@@ -18,13 +18,12 @@ static MODEL: LazyLock<Result<OnnxModel>> = LazyLock::new(|| {
 pub fn speech_probabilities(samples: &[f32]) -> Result<Vec<f32>> {
     const ROW: usize = CONTEXT_SAMPLES + FRAME_SAMPLES;
     let frames = samples.len() / FRAME_SAMPLES;
-    let gain = level::gain(samples);
     // The first frame's context is silence.
     let mut rows = vec![0.0; CONTEXT_SAMPLES];
     rows.reserve(frames * ROW);
     for start in (0..frames).map(|frame| frame * FRAME_SAMPLES) {
         let row = &samples[start.saturating_sub(CONTEXT_SAMPLES)..start + FRAME_SAMPLES];
-        rows.extend(row.iter().map(|sample| sample * gain));
+        rows.extend_from_slice(row);
     }
     let state_shape = [1, 1, INITIAL_STATE.len()];
     let inputs = vec![

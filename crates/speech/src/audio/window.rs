@@ -1,5 +1,6 @@
 //! The unit of sound that a recogniser works on.
 
+use super::frame::{Frame, Marks, Sound};
 use super::{FRAME_MILLIS, FRAME_SAMPLES, SAMPLE_RATE, frames_in, level};
 use std::ops::Range;
 use video_mcp_core::Millis;
@@ -13,20 +14,15 @@ const LOUD_PEAK: f32 = 0.3;
 /// A cut this far from the ideal place costs as much as one in certain speech.
 const FAR_FRAMES: usize = frames_in(22_400);
 
-/// What the detector found in one frame.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct VadFrame {
-    pub time: Millis,
-    pub probability: f32,
-    pub is_speech: bool,
-}
-
 /// Mono 16 kHz sound with its long pauses left out. Its frames need not be neighbours in the
 /// source, so each knows its own time.
 #[derive(Clone, Debug, Default)]
 pub struct Window {
-    frames: Vec<VadFrame>,
+    /// Each with its probability of speech.
+    frames: Vec<(Marks, f32)>,
     samples: Vec<f32>,
+    /// Music that lies between its frames, or just after them.
+    music: Option<Box<Window>>,
 }
 
 impl Window {
@@ -35,32 +31,51 @@ impl Window {
 
     /// Unbroken sound from `start` on, all taken to be speech without asking the detector.
     pub fn of_speech(start: Millis, samples: Vec<f32>) -> Self {
-        let frame = |index: usize| VadFrame {
-            time: start + Millis(index as u64 * FRAME_MILLIS),
-            probability: 1.0,
-            is_speech: true,
+        let frame = |index: usize| {
+            let time = start + Millis(index as u64 * FRAME_MILLIS);
+            (
+                Marks {
+                    time,
+                    sound: Sound::Speech,
+                    ..Marks::default()
+                },
+                1.0,
+            )
         };
         let frame_count = samples.len().div_ceil(FRAME_SAMPLES);
         Self {
             frames: (0..frame_count).map(frame).collect(),
             samples,
+            music: None,
         }
     }
 
     /// Where the window starts in the source. Zero if it is empty.
     pub fn start(&self) -> Millis {
-        self.frames.first().map_or(Millis::ZERO, |first| first.time)
+        self.frames
+            .first()
+            .map_or(Millis::ZERO, |(first, _)| first.time)
     }
 
-    /// Where the window ends in the source. Zero if it is empty.
+    /// Where the window, or else the music that it carries, ends in the source. Zero if it is empty.
     pub fn end(&self) -> Millis {
-        self.frames.last().map_or(Millis::ZERO, |last| {
+        let own = self.frames.last().map_or(Millis::ZERO, |(last, _)| {
             let last_samples = self.samples.len() - (self.frames.len() - 1) * FRAME_SAMPLES;
             last.time + Millis((last_samples * 1000 / SAMPLE_RATE) as u64)
-        })
+        });
+        self.music
+            .as_ref()
+            .map_or(own, |music| own.max(music.end()))
     }
 
-    /// The sound as it was recorded.
+    /// Whether the detector found no speech in it, so that any words are sung, or invented.
+    pub fn is_music(&self) -> bool {
+        self.frames
+            .iter()
+            .all(|(marks, _)| marks.sound == Sound::Music)
+    }
+
+    /// The sound, with its soft passages lifted.
     pub fn samples(&self) -> &[f32] {
         &self.samples
     }
@@ -77,13 +92,41 @@ impl Window {
 
     /// Where a frame starts in the source. Panics if there is no such frame.
     pub fn time_of(&self, frame: usize) -> Millis {
-        self.frames[frame].time
+        self.frames[frame].0.time
+    }
+
+    /// How many of its frames start before this time.
+    pub fn frames_before(&self, time: Millis) -> usize {
+        self.frames.partition_point(|(marks, _)| marks.time < time)
+    }
+
+    /// Each frame's time and power.
+    pub fn powers(&self) -> Vec<(Millis, f32)> {
+        let times = self.frames.iter().map(|(marks, _)| marks.time);
+        times
+            .zip(self.samples.chunks(FRAME_SAMPLES).map(level::power))
+            .collect()
     }
 
     /// The frames of `range` that hold speech. The range may reach past the end.
     pub fn speech_in(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = usize> {
         let end = range.end.min(self.frames.len());
-        (range.start..end).filter(|&index| self.frames[index].is_speech)
+        (range.start..end).filter(|&index| self.frames[index].0.sound == Sound::Speech)
+    }
+
+    /// The frames of `range` in which a word can be: speech, and other loud sound.
+    pub fn sound_in(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = usize> {
+        let end = range.end.min(self.frames.len());
+        (range.start..end).filter(|&index| self.frames[index].0.sound != Sound::Quiet)
+    }
+
+    /// The frames of each pause between two stretches of speech.
+    pub fn pauses(&self) -> impl Iterator<Item = Range<usize>> {
+        let speech = || self.speech_in(0..self.frames.len());
+        let gaps = speech()
+            .zip(speech().skip(1))
+            .map(|(one, next)| one + 1..next);
+        gaps.filter(|gap| !gap.is_empty())
     }
 
     /// How many of the frames hold speech.
@@ -96,6 +139,7 @@ impl Window {
         Self {
             samples: self.samples_of(frames.clone()).to_vec(),
             frames: self.frames[frames].to_vec(),
+            music: None,
         }
     }
 
@@ -112,7 +156,11 @@ impl Window {
         let around = |reach: usize| cut.saturating_sub(reach)..(cut + reach).min(self.frames.len());
         let voicing = |reach: usize| {
             let frames = &self.frames[around(reach)];
-            frames.iter().map(|frame| frame.probability).sum::<f32>() / frames.len() as f32
+            frames
+                .iter()
+                .map(|(_, probability)| probability)
+                .sum::<f32>()
+                / frames.len() as f32
         };
         // Between words the detector stays high, and only the level dips.
         let magnitudes = self.samples_of(around(1)).iter().map(|sample| sample.abs());
@@ -126,9 +174,44 @@ impl Window {
         &self.samples[sample(frames.start)..sample(frames.end)]
     }
 
-    pub(super) fn push(&mut self, frame: VadFrame, samples: &[f32; FRAME_SAMPLES]) {
-        self.frames.push(frame);
-        self.samples.extend_from_slice(samples);
+    pub(super) fn push(&mut self, frame: Frame) {
+        self.frames.push((frame.marks, frame.probability));
+        self.samples
+            .extend(frame.samples.map(|sample| sample * frame.gain));
+    }
+
+    pub(super) fn into_frames(self) -> Vec<Frame> {
+        let frame = |((marks, probability), &samples)| Frame {
+            samples,
+            probability,
+            gain: 1.0,
+            marks,
+        };
+        self.frames
+            .into_iter()
+            .zip(self.samples.as_chunks().0)
+            .map(frame)
+            .collect()
+    }
+
+    /// The voices of each frame.
+    pub(super) fn voices(&self) -> impl Iterator<Item = &[Frame]> {
+        self.frames.iter().map(|(marks, _)| &marks.voices[..])
+    }
+
+    /// The speech with the music, or whichever there is.
+    pub(super) fn carrying(speech: Option<Self>, music: Option<Self>) -> Option<Self> {
+        match speech {
+            Some(speech) => Some(Self {
+                music: music.map(Box::new),
+                ..speech
+            }),
+            None => music,
+        }
+    }
+
+    pub(super) fn take_music(&mut self) -> Option<Self> {
+        self.music.take().map(|music| *music)
     }
 
     /// Removes the first `count` frames, and returns them.
@@ -136,6 +219,7 @@ impl Window {
         Self {
             frames: self.frames.drain(..count).collect(),
             samples: self.samples.drain(..count * FRAME_SAMPLES).collect(),
+            music: None,
         }
     }
 }

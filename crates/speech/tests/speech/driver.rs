@@ -51,6 +51,7 @@ impl Session for Scripted {
             text: format!(" {second}"),
             start: window.start(),
             end: window.end(),
+            doubtful: false,
             decoding: None,
         }])
     }

@@ -4,7 +4,7 @@ use futures::{TryStreamExt, stream};
 use proptest::prelude::*;
 use std::process::{Command, Stdio};
 use video_mcp_core::Millis;
-use video_mcp_speech::audio::{FRAME_MILLIS, FRAME_SAMPLES, Packer, SAMPLE_RATE};
+use video_mcp_speech::audio::{FRAME_MILLIS, FRAME_SAMPLES, Frame, Packer, SAMPLE_RATE};
 use video_mcp_speech::{Window, windows};
 
 const START: Millis = Millis(5000);
@@ -40,7 +40,7 @@ proptest! {
         let mut packer = Packer::new(START);
         let mut windows = Vec::new();
         for block in probabilities.chunks(block) {
-            windows.extend(packer.push(&vec![0.1; block.len() * FRAME_SAMPLES], block));
+            windows.extend(packer.push(block.iter().map(|&probability| Frame::new([probability / 9.0; FRAME_SAMPLES], probability))));
         }
         windows.extend(packer.finish());
 

@@ -4,6 +4,7 @@ use super::{Index, words};
 use crate::database::{bad_value, rows, value};
 use crate::records::{self, MetaRecord};
 use rusqlite::Row;
+use video_mcp_core::language::chinese_spellings;
 use video_mcp_core::transcript::Meta;
 use video_mcp_core::{Millis, Result};
 
@@ -17,9 +18,9 @@ pub struct Listed {
 impl Index {
     /// One page of those whose title, uploader or id holds `query`, and how many there are in all.
     pub fn list(&self, query: &str, limit: usize, offset: usize) -> Result<(Vec<Listed>, usize)> {
-        let query = query.trim().to_lowercase();
-        let matching =
-            "?1 = '' OR +video_id IN (SELECT video_id FROM videos WHERE instr(filter, ?1))";
+        let query = serde_json::to_string(&chinese_spellings(&query.trim().to_lowercase()))?;
+        let matching = "?1 = '[\"\"]' OR +video_id IN
+            (SELECT video_id FROM json_each(?1) CROSS JOIN videos WHERE instr(filter, value))";
         let newest_first = "ORDER BY created_at_ms DESC, video_id DESC";
         let count = format!("SELECT count(*) FROM transcripts WHERE {matching}");
         let page = format!(

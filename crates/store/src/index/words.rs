@@ -1,7 +1,7 @@
 //! Search by words, with FTS5.
 
 use super::Index;
-use crate::database::{bad_value, rows};
+use crate::database::{bad_value, rows, value};
 use rusqlite::{Connection, Row};
 use std::cmp::Reverse;
 use video_mcp_core::search::{Kind, Query, SEPARATOR, separated};
@@ -51,6 +51,17 @@ impl Index {
         })
     }
 
+    /// Whether any transcript is in Serbian.
+    pub fn has_serbian(&self) -> Result<bool> {
+        self.query(|db| {
+            value(
+                db,
+                "SELECT EXISTS (SELECT 1 FROM transcripts WHERE meta LIKE '%\"language\":\"sr%')",
+                [],
+            )
+        })
+    }
+
     /// The passage with this id, or `None` if it has been deleted.
     pub fn passage(&self, id: i64, query: &Query) -> Result<Option<Found>> {
         let select = "SELECT video_id, title, kind, starts_ms, end_ms, body
@@ -71,10 +82,10 @@ fn with_every_word(
     let mut found = Vec::new();
     // The words in the order given rank above the same words apart.
     if query.whole.contains(|c| c == ' ' || text::is_unspaced(c)) && !query.words.is_empty() {
-        found = ranked(db, &quoted([&query.whole])[0], filter, limit)?;
+        found = ranked(db, &quoted(query, [&query.whole])[0], filter, limit)?;
     }
     if found.len() < limit {
-        let terms = quoted(query.phrases.iter().chain(&query.words));
+        let terms = quoted(query, query.phrases.iter().chain(&query.words));
         let apart = ranked(db, &terms.join(" AND "), filter, limit)?;
         found.extend(unseen(apart, &found));
     }
@@ -88,7 +99,7 @@ fn with_some_words(
     filter: &Filter,
     limit: usize,
 ) -> Result<Vec<i64>> {
-    let words = quoted(&query.words);
+    let words = quoted(query, &query.words);
     // A very common word would bury the matches of the rare ones, and adds little to their rank.
     let mut rare = Vec::new();
     for word in &words {
@@ -97,7 +108,7 @@ fn with_some_words(
         }
     }
     let telling = if rare.is_empty() { words } else { rare };
-    let mut required = quoted(&query.phrases);
+    let mut required = quoted(query, &query.phrases);
     let any = [required.clone(), telling].concat().join(" OR ");
     required.push(format!("({any})"));
     ranked(db, &required.join(" AND "), filter, limit)
@@ -107,9 +118,9 @@ fn with_some_words(
 fn marks_by_line(db: &Connection, id: i64, query: &Query) -> Result<Vec<usize>> {
     let mark = "SELECT highlight(words, 0, ?, '') FROM words WHERE words MATCH ? AND rowid = ?";
     let parts = [
-        quoted([&query.whole]),
-        quoted(&query.phrases),
-        quoted(&query.words),
+        quoted(query, [&query.whole]),
+        quoted(query, &query.phrases),
+        quoted(query, &query.words),
     ];
     for terms in parts.iter().filter(|terms| !terms.is_empty()) {
         let expression = format!("body: ({})", terms.join(" OR "));
@@ -169,11 +180,13 @@ pub(super) fn kind_word(kind: Kind) -> String {
 }
 
 /// Inside quotes FTS5 reads no operator, so a user's text stays text.
-fn quoted<'a>(terms: impl IntoIterator<Item = &'a String>) -> Vec<String> {
-    terms
-        .into_iter()
-        .map(|term| format!("\"{}\"", separated(term).replace('"', "\"\"")))
-        .collect()
+fn quoted<'a>(query: &Query, terms: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    let quote = |spelling: &String| format!("\"{}\"", separated(spelling).replace('"', "\"\""));
+    let any_spelling = |term: &String| {
+        let spellings: Vec<String> = query.spellings(term).iter().map(quote).collect();
+        format!("({})", spellings.join(" OR "))
+    };
+    terms.into_iter().map(any_spelling).collect()
 }
 
 fn scoped(expression: &str, filter: &Filter) -> String {

@@ -8,7 +8,7 @@ use crate::files;
 use crate::records::{self, Stored};
 use std::path::Path;
 use video_mcp_core::transcript::{Format, Meta, Transcript, render};
-use video_mcp_core::{Result, VideoId};
+use video_mcp_core::{Result, VideoId, captions, text};
 
 impl Library {
     /// A whole transcript in a format. Files of it that are missing, or that do not say what
@@ -24,7 +24,15 @@ impl Library {
             return Ok(text);
         }
         let transcript = self.transcript(meta)?;
-        let text = render(&transcript, format);
+        let mut text = render(&transcript, format);
+        // An earlier release may have laid the cues out otherwise, and its files stay as they are.
+        if matches!(format, Format::Srt | Format::Vtt)
+            && let Stored::Sound(stored) = records::read_text(&path)?
+            && stored.trim_end() != text.trim_end()
+            && have_same_words(&stored, &text)
+        {
+            text = stored;
+        }
         if let Err(cause) = self.mend(meta, &transcript, format, &text) {
             tracing::warn!(video_id = %meta.video_id, "files could not be made again: {cause}");
         }
@@ -93,6 +101,18 @@ impl Library {
         }
         Ok(())
     }
+}
+
+fn have_same_words(subtitles: &str, other: &str) -> bool {
+    let letters = |subtitles: &str| {
+        let cues = captions::parse(subtitles.as_bytes()).ok()?;
+        Some(
+            cues.iter()
+                .map(|cue| text::letters(&cue.text))
+                .collect::<String>(),
+        )
+    };
+    letters(subtitles).is_some_and(|own| Some(own) == letters(other))
 }
 
 /// The files of a transcript, each of which has a link in the video's folder.

@@ -4,7 +4,7 @@ use super::file_name;
 use crate::records;
 use std::path::Path;
 use video_mcp_core::transcript::{Format, Segment, Transcript, render};
-use video_mcp_core::{Result, captions};
+use video_mcp_core::{Millis, Result, captions};
 
 /// The segments, without the times of their words. `None` if no subtitles can be read.
 pub fn segments(folder: &Path) -> Result<Option<Vec<Segment>>> {
@@ -27,26 +27,26 @@ pub fn segments(folder: &Path) -> Result<Option<Vec<Segment>>> {
     Ok(Some(regrouped.unwrap_or(cues)))
 }
 
-/// A long segment is several cues, but one line of the text file. This joins them again, unless
-/// the two files disagree.
+/// A line of the text file can be several cues, or a part of one. This gives each line its times,
+/// unless the two files disagree.
 fn regroup(cues: &[Segment], lines: &str) -> Option<Vec<Segment>> {
-    let mut cues = cues.iter().peekable();
+    let mut letters = cues.iter().flat_map(|cue| {
+        let letters: Vec<char> = without_spaces(&cue.text).collect();
+        let (length, count) = ((cue.end - cue.start).0, letters.len() as u64);
+        let time = move |index: u64| cue.start + Millis(length * index / count);
+        (0..)
+            .zip(letters)
+            .map(move |(index, letter)| (letter, time(index), time(index + 1)))
+    });
     let mut segments = Vec::new();
     for line in lines.lines().filter(|line| !line.trim().is_empty()) {
-        let letters = without_spaces(line);
-        let mut unmatched = letters.as_str();
-        let start = cues.peek()?.start;
-        let mut end = start;
-        while !unmatched.is_empty() {
-            let cue = cues.next()?;
-            unmatched = unmatched.strip_prefix(&without_spaces(&cue.text))?;
-            end = cue.end;
-        }
-        segments.push(Segment::new(start, end, line));
+        let matching = |wanted| letters.next().filter(|&(letter, ..)| letter == wanted);
+        let timed: Vec<_> = without_spaces(line).map(matching).collect::<Option<_>>()?;
+        segments.push(Segment::new(timed.first()?.1, timed.last()?.2, line));
     }
-    cues.next().is_none().then_some(segments)
+    letters.next().is_none().then_some(segments)
 }
 
-fn without_spaces(text: &str) -> String {
-    text.split_whitespace().collect()
+fn without_spaces(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| !c.is_whitespace())
 }

@@ -113,6 +113,8 @@ pub struct SegmentRecord {
     text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     words: Vec<WordRecord>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    doubtful: bool,
 }
 
 impl From<&Segment> for SegmentRecord {
@@ -122,6 +124,7 @@ impl From<&Segment> for SegmentRecord {
             end: segment.end.seconds(),
             text: segment.text.clone(),
             words: convert(&segment.words),
+            doubtful: segment.doubtful,
         }
     }
 }
@@ -132,6 +135,7 @@ impl From<SegmentRecord> for Segment {
         let end = Millis::from_seconds(record.end);
         Self {
             words: convert(record.words),
+            doubtful: record.doubtful,
             ..Self::new(start, end, record.text)
         }
     }

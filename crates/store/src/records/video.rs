@@ -3,6 +3,7 @@
 use super::convert;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
+use video_mcp_core::audio_tracks::{AudioTrack, Role};
 use video_mcp_core::captions::{Kind, Location, Track};
 use video_mcp_core::video::{Audio, Chapter, Details, Picture, Video};
 use video_mcp_core::{Millis, VideoId};
@@ -25,6 +26,8 @@ pub struct VideoRecord {
     tracks: Vec<TrackRecord>,
     picture: Option<PictureRecord>,
     audio: Option<AudioRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    audio_tracks: Vec<AudioTrackRecord>,
     size_bytes: Option<u64>,
     path: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,6 +52,7 @@ impl From<&Video> for VideoRecord {
             tracks: convert(&details.tracks),
             picture: details.picture.as_ref().map(Into::into),
             audio: details.audio.as_ref().map(Into::into),
+            audio_tracks: convert(&details.audio_tracks),
             size_bytes: details.size_bytes,
             path: details.path.clone(),
             sha256: details.sha256.clone(),
@@ -73,6 +77,7 @@ impl From<VideoRecord> for Video {
                 tracks: convert(record.tracks),
                 picture: record.picture.map(Into::into),
                 audio: record.audio.map(Into::into),
+                audio_tracks: convert(record.audio_tracks),
                 size_bytes: record.size_bytes,
                 path: record.path,
                 sha256: record.sha256,
@@ -160,6 +165,67 @@ impl From<AudioRecord> for Audio {
         Self {
             codec: record.codec,
             channels: record.channels,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct AudioTrackRecord {
+    number: u32,
+    codec: String,
+    channels: u32,
+    language: Option<String>,
+    title: Option<String>,
+    role: RoleRecord,
+    default: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum RoleRecord {
+    Commentary,
+    Description,
+    Dub,
+    Main,
+    Original,
+}
+
+impl From<&AudioTrack> for AudioTrackRecord {
+    fn from(track: &AudioTrack) -> Self {
+        Self {
+            number: track.number,
+            codec: track.codec.clone(),
+            channels: track.channels,
+            language: track.language.clone(),
+            title: track.title.clone(),
+            role: match track.role {
+                Role::Commentary => RoleRecord::Commentary,
+                Role::Description => RoleRecord::Description,
+                Role::Dub => RoleRecord::Dub,
+                Role::Main => RoleRecord::Main,
+                Role::Original => RoleRecord::Original,
+            },
+            default: track.default,
+        }
+    }
+}
+
+impl From<AudioTrackRecord> for AudioTrack {
+    fn from(record: AudioTrackRecord) -> Self {
+        Self {
+            number: record.number,
+            codec: record.codec,
+            channels: record.channels,
+            language: record.language,
+            title: record.title,
+            role: match record.role {
+                RoleRecord::Commentary => Role::Commentary,
+                RoleRecord::Description => Role::Description,
+                RoleRecord::Dub => Role::Dub,
+                RoleRecord::Main => Role::Main,
+                RoleRecord::Original => Role::Original,
+            },
+            default: record.default,
         }
     }
 }

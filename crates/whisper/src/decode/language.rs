@@ -11,10 +11,15 @@ use video_mcp_speech::scheduler::MIN_IN_FLIGHT;
 /// No doubtful window is judged before this many have voted, or all that there are.
 const QUORUM: usize = 3;
 const _: () = assert!(QUORUM <= MIN_IN_FLIGHT, "the voters must all be under way");
+/// A doubtful window waits no longer than for this many, if the others are all music.
+const MOST_AWAITED: usize = 12;
 /// A window with less speech than this says little of its language.
 const BRIEF_FRAMES: usize = frames_in(1920);
 /// A window that gives one language more than this is sure of it.
 const SURE_PROBABILITY: f32 = 0.99;
+const SECOND_LANGUAGE_SHARE: f32 = 0.12;
+const CLEAR_PROBABILITY: f32 = 0.8;
+const RIVAL_PROBABILITY: f32 = 0.04;
 /// The prior of a language that the rest of the recording does not use.
 const SWITCH_PRIOR: f32 = 0.02;
 const BRIEF_SWITCH_PRIOR: f32 = 0.001;
@@ -24,13 +29,15 @@ struct VoteTally {
     /// For each language, the frames of speech that voted, each weighted by its probability.
     weights: BTreeMap<Token, f32>,
     votes: usize,
+    abstentions: usize,
     /// How many windows there are, once that is known.
     voters: Option<usize>,
 }
 
 impl VoteTally {
     fn has_quorum(&self) -> bool {
-        self.votes >= self.voters.map_or(QUORUM, |voters| voters.min(QUORUM))
+        let awaited = self.voters.unwrap_or(usize::MAX).min(MOST_AWAITED);
+        self.votes >= QUORUM || self.votes + self.abstentions >= awaited
     }
 }
 
@@ -47,6 +54,16 @@ impl LanguageVote {
             // This cannot fail, since `self` holds the sender.
             let _ = self.tally.subscribe().wait_for(VoteTally::has_quorum).await;
         }
+    }
+
+    /// Counts a window of music. What is sung in it has a small say, and it waits for nothing.
+    pub fn abstain(&self, sung: Option<Token>) {
+        let certain = sung.map(|language| LanguageProbability {
+            language,
+            probability: 1.0,
+        });
+        self.add(certain.as_slice(), BRIEF_FRAMES, 0);
+        self.tally.send_modify(|tally| tally.abstentions += 1);
     }
 
     /// Counts what an earlier run of the same job found. That is a quorum by itself.
@@ -94,6 +111,18 @@ impl LanguageVote {
             .map(|best| best.language)
     }
 
+    /// Whether the recording has a fair share of a second language.
+    pub fn is_multilingual(&self) -> bool {
+        let tally = self.tally.borrow();
+        let least = SECOND_LANGUAGE_SHARE * tally.weights.values().sum::<f32>();
+        tally
+            .weights
+            .values()
+            .filter(|&&weight| weight > least)
+            .count()
+            > 1
+    }
+
     /// Whether a window leans away from the recording's language without being sure.
     pub fn may_be_mixed(&self, probabilities: &[LanguageProbability]) -> bool {
         !is_sure(probabilities) && likeliest(probabilities) != self.leader()
@@ -116,6 +145,21 @@ pub fn likeliest(probabilities: &[LanguageProbability]) -> Option<Token> {
         .iter()
         .max_by(|one, other| one.probability.total_cmp(&other.probability))
         .map(|best| best.language)
+}
+
+/// The likeliest language but `own`, if the model gives it a real chance.
+pub fn rival(probabilities: &[LanguageProbability], own: Token) -> Option<Token> {
+    let others = probabilities
+        .iter()
+        .filter(|other| other.language != own && other.probability > RIVAL_PROBABILITY);
+    likeliest(&others.copied().collect::<Vec<_>>())
+}
+
+/// Whether one language is at least likely. In music Whisper names rare ones, such as Latin.
+pub fn is_clear(probabilities: &[LanguageProbability]) -> bool {
+    probabilities
+        .iter()
+        .any(|language| language.probability > CLEAR_PROBABILITY)
 }
 
 fn is_sure(probabilities: &[LanguageProbability]) -> bool {

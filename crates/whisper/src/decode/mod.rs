@@ -5,6 +5,7 @@ mod prompting;
 mod quality;
 mod session;
 mod split;
+mod strays;
 mod words;
 
 pub use language::likeliest;

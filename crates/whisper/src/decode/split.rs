@@ -6,10 +6,28 @@ use video_mcp_speech::audio::frames_in;
 
 /// A shorter part gives the model too little to go by.
 const MIN_PART_FRAMES: usize = frames_in(1280);
+const PAUSE_FRAMES: usize = frames_in(160);
 
 /// The other functions here need a window for which this holds.
 pub fn is_long_enough(window: &Window) -> bool {
     window.frame_count() >= 3 * MIN_PART_FRAMES
+}
+
+/// The middle of the longest pause that leaves both parts long enough, if there is one.
+pub fn longest_pause(window: &Window) -> Option<usize> {
+    let allowed = MIN_PART_FRAMES..window.frame_count().saturating_sub(MIN_PART_FRAMES);
+    let middle = |pause: &Range<usize>| pause.start.midpoint(pause.end);
+    let pauses = window
+        .pauses()
+        .filter(|pause| pause.len() >= PAUSE_FRAMES && allowed.contains(&middle(pause)));
+    let longest =
+        pauses.max_by_key(|pause| window.time_of(pause.end) - window.time_of(pause.start));
+    longest.as_ref().map(middle)
+}
+
+/// Cuts where the speaker, and so the language, most likely changes.
+pub fn between_turns(window: &Window) -> Vec<Window> {
+    longest_pause(window).map_or_else(|| in_half(window), |cut| parts(window, &[cut]))
 }
 
 /// Cuts in the best pause of the window's middle half.
@@ -39,7 +57,11 @@ fn cut_near(window: &Window, ideals: &[usize], reach: usize) -> Vec<Window> {
     if cuts.is_empty() {
         cuts.push(window.best_cut(length / 3..length * 2 / 3, length / 2));
     }
-    let edges = [&[0], &cuts[..], &[length]].concat();
+    parts(window, &cuts)
+}
+
+fn parts(window: &Window, cuts: &[usize]) -> Vec<Window> {
+    let edges = [&[0], cuts, &[window.frame_count()]].concat();
     edges
         .windows(2)
         .map(|edge| window.part(edge[0]..edge[1]))

@@ -1,8 +1,9 @@
 //! Groups tokens into whole words, and puts each on the source's clock.
 
 use super::quality::compression_ratio;
+use crate::batch::Decoded;
 use crate::engine::{Generated, STEP_MILLIS};
-use crate::model::Vocabulary;
+use crate::model::{Token, Vocabulary};
 use std::ops::Range;
 use video_mcp_core::transcript::Decoding;
 use video_mcp_core::{Millis, text};
@@ -17,14 +18,12 @@ pub struct AlignedWord {
     pub word: TimedWord,
     /// The window's frames from this word's first token to the next word's.
     pub frames: Range<usize>,
+    pub language: Token,
 }
 
-/// The words of `generated`, with times that never overlap. The window must not be empty.
-pub fn aligned(
-    window: &Window,
-    generated: &Generated,
-    vocabulary: &Vocabulary,
-) -> Vec<AlignedWord> {
+/// The decoded words, with times that never overlap. The window must not be empty.
+pub fn aligned(window: &Window, decoded: &Decoded, vocabulary: &Vocabulary) -> Vec<AlignedWord> {
+    let generated = &decoded.generated;
     let Generated { tokens, steps, .. } = generated;
     let pieces: Vec<Vec<u8>> = tokens.iter().map(|&id| vocabulary.bytes(id)).collect();
     let frame_of = |token: usize| {
@@ -56,9 +55,11 @@ pub fn aligned(
                 text: group.text,
                 start,
                 end,
+                doubtful: false,
                 decoding: Some(decoding),
             },
             frames: first_frame..frame_of(group.tokens.end),
+            language: decoded.language,
         });
     }
     words
@@ -67,13 +68,13 @@ pub fn aligned(
 /// The longest unbroken stretch of speech in `frames`, or else the nearest frame of speech.
 /// Alignment lends a pause, and a little of what lies across it, to a neighbouring word.
 fn longest_burst(window: &Window, frames: Range<usize>) -> Range<usize> {
-    let speech: Vec<usize> = window.speech_in(frames.clone()).collect();
+    let speech: Vec<usize> = window.sound_in(frames.clone()).collect();
     let bursts = speech.chunk_by(|one, next| next - one <= PAUSE_FRAMES);
     if let Some(burst) = bursts.max_by_key(|burst| burst.len()) {
         return burst[0]..burst[burst.len() - 1] + 1;
     }
-    let before = window.speech_in(0..frames.start).next_back();
-    let after = window.speech_in(frames.end..window.frame_count()).next();
+    let before = window.sound_in(0..frames.start).next_back();
+    let after = window.sound_in(frames.end..window.frame_count()).next();
     let distance = |frame: &usize| frame.abs_diff(frames.start).min(frame.abs_diff(frames.end));
     let nearest = after.into_iter().chain(before).min_by_key(distance);
     let nearest = nearest.unwrap_or(frames.start);

@@ -142,6 +142,7 @@ pub fn options(language: Option<&str>) -> Options {
         task: Task::Transcribe,
         language: language.map(str::to_owned),
         range: TimeRange::ALL,
+        audio_track: None,
         hotwords: None,
         word_timestamps: true,
     }

@@ -1,6 +1,7 @@
 //! A set of the picture's cells.
 
 use crate::frames::Duplicates;
+use std::ops::Range;
 
 pub const COLUMNS: usize = 48;
 pub const ROWS: usize = 27;
@@ -65,13 +66,48 @@ impl Cells {
 
     /// Each patch of touching cells, filled out to a rectangle.
     pub fn boxed(&self) -> Self {
+        self.patches().fold(Self::default(), |boxes, patch| {
+            boxes.union(&patch.bounding_box())
+        })
+    }
+
+    /// Each set of touching cells.
+    pub fn patches(&self) -> impl Iterator<Item = Self> + use<> {
         let mut rest = *self;
-        let mut boxes = Self::default();
-        while let Some(patch) = rest.first_patch() {
-            boxes = boxes.union(&patch.bounding_box());
+        std::iter::from_fn(move || {
+            let patch = rest.first_patch()?;
             rest = rest.without(&patch);
-        }
-        boxes
+            Some(patch)
+        })
+    }
+
+    /// The cells just left and right of these.
+    pub fn beside(&self) -> Self {
+        Self(
+            self.0
+                .map(|bits| (bits << 1 | bits >> 1) & !bits & WHOLE_ROW),
+        )
+    }
+
+    pub fn meets(&self, other: &Self) -> bool {
+        self.intersection(other).count() > 0
+    }
+
+    /// From the first row that has a cell to the last.
+    pub fn rows(&self) -> Range<usize> {
+        let has_cells = |bits: &u64| *bits != 0;
+        let first = self.0.iter().position(has_cells).unwrap_or(0);
+        first
+            ..self
+                .0
+                .iter()
+                .rposition(has_cells)
+                .map_or(0, |last| last + 1)
+    }
+
+    /// One bit for each column that has a cell.
+    pub fn columns(&self) -> u64 {
+        self.0.iter().fold(0, |all, bits| all | bits)
     }
 
     /// The first cell, and all that are joined to it.
@@ -90,7 +126,7 @@ impl Cells {
 
     /// For one patch, which is not empty.
     fn bounding_box(&self) -> Self {
-        let columns = self.0.iter().fold(0, |all, bits| all | bits);
+        let columns = self.columns();
         let span = (u64::MAX >> columns.leading_zeros()) & (u64::MAX << columns.trailing_zeros());
         Self(self.0.map(|bits| if bits == 0 { 0 } else { span }))
     }

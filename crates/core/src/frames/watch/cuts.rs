@@ -10,6 +10,10 @@ const KEY_FRAME_MARGIN: f32 = 1.25;
 const RECOLOURING_MARGIN: f32 = 1.5;
 /// No smaller change of colours is evidence of a cut.
 const LEAST_RECOLOURING: f32 = 0.12;
+const OTHER_PICTURE: Difference = Difference {
+    distance: 0.3,
+    recolouring: 0.2,
+};
 
 /// How a sample differs from the one before it.
 #[derive(Clone, Copy, Default)]
@@ -50,6 +54,10 @@ impl Neighbourhood {
         let jumps = at.distance > margin * motion;
         let recolours =
             at.recolouring > (RECOLOURING_MARGIN * margin * flicker).max(LEAST_RECOLOURING);
-        at.distance > LEAST_DISTANCE && (jumps || recolours)
+        // Fast motion changes the picture as much as a cut does, but seldom its colours so much.
+        let is_another_picture = at.distance > OTHER_PICTURE.distance
+            && at.recolouring > OTHER_PICTURE.recolouring
+            && (is_key_frame || at.recolouring > MARGIN * flicker);
+        at.distance > LEAST_DISTANCE && (jumps || recolours || is_another_picture)
     }
 }

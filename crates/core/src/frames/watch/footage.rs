@@ -4,7 +4,7 @@ use super::cuts::{Difference, Neighbourhood};
 use super::stills::Stills;
 use super::{Findings, Sample, Step};
 use crate::frames::thumb::{Histogram, Outline};
-use crate::frames::{Candidate, Duplicates, Micros, Rank};
+use crate::frames::{Candidate, Duplicates, Micros, Rank, Thumb};
 use std::sync::Arc;
 
 /// Motion between two stills that is shorter than this is a transition.
@@ -96,6 +96,12 @@ impl Footage {
             moved_share: step.moved_share(),
             difference,
         });
+    }
+
+    pub fn latest_picture(&self) -> Option<&Thumb> {
+        self.previous
+            .as_ref()
+            .map(|previous| &previous.sample.thumb)
     }
 
     fn advance_to(&mut self, sample: &Arc<Sample>) -> Difference {

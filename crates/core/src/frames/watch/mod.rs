@@ -1,19 +1,23 @@
 //! Watches a video go by in thumbnails, and says what a person would screenshot.
 //!
-//! [`stills`] finds pictures that hold, and [`footage`] covers whatever moves between them.
+//! [`stills`] finds pictures that hold, [`footage`] covers whatever moves between them, and
+//! [`scrolling`] adds what it takes to read moving text.
 
 pub(super) mod cells;
 mod cuts;
+mod edits;
 mod footage;
 mod ranking;
 mod restless;
 mod run;
+mod scrolling;
 mod stills;
 
 use super::{Candidate, Micros, Plan, Rank, Sampling, Thumb};
 use cells::Cells;
 use footage::Footage;
 use restless::Restless;
+use scrolling::Scrolling;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use stills::{StillFinder, Stills};
@@ -45,6 +49,8 @@ struct Step {
     changed: Cells,
     /// The restless cells, which count for nothing.
     mask: Cells,
+    /// Nothing more happens where it changed, for a while.
+    stays: bool,
 }
 
 impl Step {
@@ -67,11 +73,12 @@ pub struct Findings {
 /// Takes samples one at a time, and keeps the thumbnails of a bounded number of them.
 pub struct Watcher {
     latest: Option<Arc<Sample>>,
-    /// Their masks are filled in when they are judged.
+    /// What depends on later samples is filled in when they are judged.
     waiting: VecDeque<Step>,
     restless: Restless,
     stills: StillFinder,
     footage: Footage,
+    scrolling: Scrolling,
 }
 
 impl Watcher {
@@ -86,6 +93,7 @@ impl Watcher {
             latest: None,
             waiting: VecDeque::new(),
             restless: Restless::default(),
+            scrolling: Scrolling::default(),
             stills: StillFinder::new(plan.duplicates, plan.base_interval_seconds),
             footage: Footage::new(cut_threshold, plan.duplicates, plan.base_interval_seconds),
         }
@@ -110,6 +118,7 @@ impl Watcher {
             sample,
             changed,
             mask: Cells::default(),
+            stays: false,
         });
         if self.waiting.len() > LOOKAHEAD_SAMPLES {
             self.judge_next();
@@ -131,6 +140,8 @@ impl Watcher {
     fn judge_next(&mut self) {
         if let Some(mut step) = self.waiting.pop_front() {
             step.mask = self.restless.mask();
+            step.stays = edits::stays(&step, self.waiting.iter());
+            self.scrolling.push(self.footage.latest_picture(), &step);
             self.footage.push(&step);
             self.stills.push(&step);
         }
@@ -145,6 +156,8 @@ impl Watcher {
         candidates.extend(stills.stills.iter().filter_map(|still| still.candidate));
         candidates.sort_by_key(|candidate| (candidate.time, candidate.rank));
         candidates.dedup_by_key(|candidate| candidate.time);
+        candidates.extend(self.scrolling.finish(candidates));
+        candidates.sort_by_key(|candidate| candidate.time);
         for &start in chapters {
             mark_chapter(candidates, &stills, start, end);
         }

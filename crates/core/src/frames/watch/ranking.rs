@@ -41,6 +41,7 @@ struct Original {
     index: usize,
     pick: Arc<Sample>,
     mask: Cells,
+    edited: Cells,
 }
 
 /// One of the last two stills.
@@ -131,7 +132,9 @@ impl Ranking {
     fn find_original(&self, run: &Run) -> Option<usize> {
         let is_same = |seen: &&Original| {
             let changed = run.changed(&seen.pick, &run.pick).without(&seen.mask);
-            changed.is_duplicate(self.duplicates)
+            let is_edited = self.duplicates == Duplicates::Drop
+                && changed.meets(&run.edited.union(&seen.edited));
+            changed.is_duplicate(self.duplicates) && !is_edited
         };
         let is_kept = |seen: &&Original| self.stills[seen.index].candidate.is_some();
         let found = self.originals.iter().rev().filter(is_kept).find(is_same);
@@ -146,6 +149,7 @@ impl Ranking {
             index,
             pick: run.pick.clone(),
             mask: run.mask,
+            edited: run.edited,
         });
     }
 

@@ -20,6 +20,10 @@ pub struct Run {
     pub entry_share: f32,
     /// Every cell that was restless at some time during the run.
     pub mask: Cells,
+    /// Every cell that has changed a little since the picture settled, as under a pointer.
+    pub touched: Cells,
+    /// The small edits that tell this picture from those just before it.
+    pub edited: Cells,
 }
 
 impl Run {
@@ -31,6 +35,8 @@ impl Run {
             before,
             entry_share: step.moved_share(),
             mask: step.mask,
+            touched: Cells::default(),
+            edited: Cells::default(),
         }
     }
 
@@ -58,7 +64,7 @@ impl Run {
         self.last = sample.clone();
     }
 
-    fn is_settled(&self, sample: &Sample) -> bool {
+    pub fn is_settled(&self, sample: &Sample) -> bool {
         let after_cut = self.before.is_none() || self.entry_share > CUT_SHARE;
         sample.time.since(self.first.time) >= SETTLING_SECONDS || (sample.key && after_cut)
     }

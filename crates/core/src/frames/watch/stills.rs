@@ -3,7 +3,7 @@
 use super::cells::Cells;
 use super::ranking::{Ranking, Still};
 use super::run::Run;
-use super::{PEN_SHARE, Sample, Step};
+use super::{PEN_SHARE, Sample, Step, edits};
 use crate::frames::{Duplicates, Micros};
 use std::ops::Range;
 
@@ -69,7 +69,19 @@ impl StillFinder {
             self.unannounced += usize::from(is_unannounced_addition(&run, change));
             self.run = Some(Run::new(step, Some(run.last.clone())));
             self.close(run, sample.time, Some(change));
+        } else if let Some(edit) = edits::small_edit(&run, step)
+            .filter(|_| sample.time.since(run.first.time) >= HOLD_SECONDS)
+        {
+            self.run = Some(Run {
+                touched: run.touched,
+                edited: run.edited.union(&edit),
+                ..Run::new(step, Some(run.last.clone()))
+            });
+            self.close(run, sample.time, Some(Change { sample, drift }));
         } else {
+            if run.is_settled(&run.last) {
+                run.touched = run.touched.union(&step.changed);
+            }
             run.extend(sample, drift);
             self.run = Some(run);
         }

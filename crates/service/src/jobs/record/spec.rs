@@ -68,6 +68,9 @@ struct OptionsRecord {
     range: TimeRange,
     hotwords: Option<String>,
     word_timestamps: bool,
+    /// Left out if there is none, since this record goes into the names of work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    audio_track: Option<u32>,
 }
 
 impl From<&Spec> for SpecRecord {
@@ -171,6 +174,7 @@ impl From<&Options> for OptionsRecord {
             range: options.range,
             hotwords: options.hotwords.clone(),
             word_timestamps: options.word_timestamps,
+            audio_track: options.audio_track,
         }
     }
 }
@@ -184,6 +188,7 @@ impl From<OptionsRecord> for Options {
             range: record.range,
             hotwords: record.hotwords,
             word_timestamps: record.word_timestamps,
+            audio_track: record.audio_track,
         }
     }
 }

@@ -1,14 +1,15 @@
 //! Language tags, compared the way people mean them.
 
+mod script;
+
+pub use script::{Script, chinese_spellings, serbian_spelling};
+
 use crate::{Result, fail, ids::is_url_safe, text::excerpt};
 
-/// Codes that containers, file names and YouTube use for a language that has a shorter one.
-const ALIASES: &str = "ara:ar ben:bn bul:bg cat:ca ces:cs chi:zh cze:cs dan:da deu:de dut:nl \
-    ell:el eng:en est:et fas:fa fil:tl fin:fi fra:fr fre:fr ger:de \
-    gre:el heb:he hin:hi hrv:hr hun:hu in:id ind:id ita:it iw:he jpn:ja jv:jw kor:ko \
-    lav:lv lit:lt may:ms msa:ms nb:no nld:nl nob:no nor:no per:fa pol:pl por:pt \
-    ron:ro rum:ro rus:ru slk:sk slo:sk slv:sl spa:es srp:sr swe:sv tam:ta tel:te \
-    tha:th tur:tr ukr:uk urd:ur vie:vi zho:zh";
+/// ISO's bibliographic codes, which Matroska uses, and where Whisper or YouTube differ from ISO.
+const ALIASES: &str = "alb:sq arm:hy baq:eu bur:my chi:zh cmn:zh cze:cs dut:nl fil:tl fre:fr geo:ka ger:de \
+    gre:el ice:is in:id iw:he jav:jw jv:jw mac:mk mao:mi may:ms nb:no nob:no per:fa rum:ro scc:sr scr:hr slo:sk \
+    tib:bo wel:cy";
 
 /// The language alone, in lower case: `en` for `en-US`, `EN_gb`, `eng` and `English`.
 pub fn primary(tag: &str) -> String {
@@ -21,9 +22,43 @@ pub fn primary(tag: &str) -> String {
         .split_whitespace()
         .filter_map(|pair| pair.split_once(':'));
     let mut aliases = aliases.chain(names().map(|(code, name)| (name, code)));
-    aliases
+    let alias = aliases
         .find(|(alias, _)| *alias == first)
-        .map_or(first, |(_, short)| short.to_owned())
+        .map(|(_, short)| short);
+    let short = alias.or_else(|| isolang::Language::from_639_3(&first)?.to_639_1());
+    short.map_or(first, str::to_owned)
+}
+
+/// Stricter than [`is_tag`], which any short word passes.
+pub fn is_known(tag: &str) -> bool {
+    let code = primary(tag);
+    is_tag(tag) && (name(&code) != code || isolang::Language::from_639_1(&code).is_some())
+}
+
+/// Adds the script to a bare tag, if the name of its track or file gives one.
+pub fn with_script_from(name: &str, tag: String) -> String {
+    let says =
+        |words: &[&str], marks: &[char]| crate::text::has_word(name, words) || name.contains(marks);
+    let script = match tag.as_str() {
+        "zh" if says(
+            &["traditional", "hant", "cht", "zht", "zt", "tc", "big5"],
+            &['繁', '體'],
+        ) =>
+        {
+            "Hant"
+        }
+        "zh" if says(
+            &["simplified", "hans", "chs", "zhs", "sc", "gb"],
+            &['简', '簡'],
+        ) =>
+        {
+            "Hans"
+        }
+        "sr" if says(&["cyrillic", "cyrl", "ћирилица"], &[]) => "Cyrl",
+        "sr" if says(&["latin", "latn", "latinica"], &[]) => "Latn",
+        _ => return tag,
+    };
+    format!("{tag}-{script}")
 }
 
 pub fn same(one: &str, other: &str) -> bool {

@@ -1,13 +1,16 @@
 //! What ffprobe says of a file, reduced to what the pipelines need.
 
+mod length;
+
 use crate::Input;
 use crate::picture::HdrCurve;
 use crate::process::{Program, Tool};
 use serde::Deserialize;
 use std::collections::HashMap;
-use std::time::Duration;
-use video_mcp_core::captions::{Kind, Location, Track};
-use video_mcp_core::video::{Audio, Chapter, Picture};
+use video_mcp_core::audio_tracks::{AudioTrack, Role};
+use video_mcp_core::captions::{Kind, Location, Track, is_partial_by_name};
+use video_mcp_core::frames::Size;
+use video_mcp_core::video::{Chapter, Picture};
 use video_mcp_core::{Millis, Result, error, fail, language, text};
 
 const TEXT_SUBTITLES: [&str; 7] = ["ass", "mov_text", "srt", "ssa", "subrip", "text", "webvtt"];
@@ -20,7 +23,15 @@ pub struct Probe {
     pub chapters: Vec<Chapter>,
     pub tracks: Vec<Track>,
     pub video: Option<VideoStream>,
-    pub audio: Option<AudioStream>,
+    pub audio_tracks: Vec<AudioTrack>,
+    /// False if the writer never finished the header, as in a browser's recording.
+    pub states_length: bool,
+    /// The index of each audio track.
+    pub(crate) audio_streams: Vec<u32>,
+    /// By index.
+    pub(crate) caption_codecs: HashMap<u32, String>,
+    /// Several files were joined, each with its own timestamps.
+    pub(crate) clock_restarts: bool,
     pub(crate) container: String,
     /// The container's timestamp, in seconds, that a player shows as zero.
     pub(crate) origin: f64,
@@ -32,6 +43,8 @@ pub struct Probe {
 pub struct VideoStream {
     pub picture: Picture,
     pub(crate) index: u32,
+    /// At the start, before the pixels are made square and the picture is turned.
+    pub(crate) stored: Size,
     /// Seconds per unit of the stream's timestamps.
     pub(crate) tick: f64,
     /// Clockwise, as a player turns it.
@@ -40,44 +53,16 @@ pub struct VideoStream {
     pub(crate) interlaced: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct AudioStream {
-    pub audio: Audio,
-    pub language: Option<String>,
-    pub(crate) index: u32,
-}
-
 pub async fn probe(input: &Input) -> Result<Probe> {
     let mut tool = Tool::new(Program::Ffprobe);
-    tool.flags("-v error -of json -show_format -show_streams -show_chapters -max_pixels 268435456");
+    tool.flags(
+        "-v warning -of json -show_format -show_streams -show_chapters -max_pixels 268435456",
+    );
     let (json, exit) = input.open_in(&mut tool).output(8 << 20).await?;
     input.judge(&exit)?;
     let mut probe = parse(&json)?;
-    if probe.duration == Millis::ZERO {
-        probe.duration = last_timestamp(input, probe.origin).await?;
-        // A writer that left no duration left no index either.
-        probe.is_seekable = false;
-    }
+    length::verify(input, &mut probe, &exit.log).await?;
     Ok(probe)
-}
-
-/// Browsers and interrupted recorders write no duration.
-async fn last_timestamp(input: &Input, origin: f64) -> Result<Millis> {
-    let mut tool = Tool::new(Program::Ffprobe);
-    tool.flags("-v error -of csv=p=0 -show_entries packet=pts_time,duration_time")
-        .patience(Duration::from_secs(300));
-    let (rows, exit) = input.open_in(&mut tool).output(256 << 20).await?;
-    input.judge(&exit)?;
-    let rows = String::from_utf8_lossy(&rows);
-    let ends = rows.lines().map(|row| {
-        row.split(',')
-            .filter_map(|cell| cell.parse::<f64>().ok())
-            .sum::<f64>()
-    });
-    match Millis::from_seconds(ends.fold(0.0, f64::max) - origin) {
-        Millis::ZERO => fail!(InvalidMedia, "The file holds no playable video or audio."),
-        duration => Ok(duration),
-    }
 }
 
 pub fn parse(json: &[u8]) -> Result<Probe> {
@@ -119,23 +104,8 @@ pub fn parse(json: &[u8]) -> Result<Probe> {
             )
         })
         .map(Stream::video);
-    let audio = of_type("audio")
-        .max_by_key(|stream| {
-            (
-                stream.is("original"),
-                !stream.is("comment") && !stream.is("dub"),
-                stream.is("default"),
-            )
-        })
-        .map(|stream| AudioStream {
-            audio: Audio {
-                codec: stream.codec_name.clone(),
-                channels: stream.channels,
-            },
-            language: stream.language(),
-            index: stream.index,
-        });
-    if video.is_none() && audio.is_none() {
+    let audio: Vec<&Stream> = of_type("audio").rev().collect();
+    if video.is_none() && audio.is_empty() {
         fail!(
             InvalidMedia,
             "The file holds no video or audio. Give the path of a media file."
@@ -146,8 +116,8 @@ pub fn parse(json: &[u8]) -> Result<Probe> {
         .iter()
         .filter(|stream| TEXT_SUBTITLES.contains(&&*stream.codec_name))
         .collect();
-    // A forced track holds only the lines in a foreign language.
-    subtitles.sort_by_key(|stream| (stream.is("forced"), !stream.is("default")));
+    subtitles.retain(|stream| !stream.leaves_out_dialogue());
+    subtitles.sort_by_key(|stream| !stream.is("default"));
     let track = |stream: &&Stream| Track {
         language: stream.language(),
         kind: Kind::Manual,
@@ -171,7 +141,17 @@ pub fn parse(json: &[u8]) -> Result<Probe> {
         chapters: report.chapters.iter().map(chapter).collect(),
         tracks: subtitles.iter().map(track).collect(),
         video,
-        audio,
+        audio_tracks: (1..)
+            .zip(&audio)
+            .map(|(number, stream)| stream.audio_track(number))
+            .collect(),
+        states_length: true,
+        audio_streams: audio.iter().map(|stream| stream.index).collect(),
+        caption_codecs: subtitles
+            .iter()
+            .map(|stream| (stream.index, stream.codec_name.clone()))
+            .collect(),
+        clock_restarts: false,
         is_seekable: SEEKABLE.contains(&container.as_str()),
         container,
         origin,
@@ -238,9 +218,54 @@ impl Stream {
         let known = |tag: &String| {
             language::is_tag(tag) && !["und", "mul", "mis", "zxx"].contains(&tag.as_str())
         };
-        tag(&self.tags, "language")
-            .filter(known)
-            .map(|tag| language::tidy(&tag))
+        tag(&self.tags, "language").filter(known).map(|tag| {
+            language::with_script_from(&self.title().unwrap_or_default(), language::tidy(&tag))
+        })
+    }
+
+    /// MP4 keeps it as the handler's name, where most writers put their own.
+    fn title(&self) -> Option<String> {
+        let is_own = |name: &String| {
+            !["andle", "Core Media", "ISO Media", "Apple"]
+                .iter()
+                .any(|usual| name.contains(usual))
+        };
+        let title = tag(&self.tags, "title").or_else(|| tag(&self.tags, "name"));
+        title.or_else(|| tag(&self.tags, "handler_name").filter(is_own))
+    }
+
+    /// A forced track, for one, holds only the lines in a foreign language.
+    fn leaves_out_dialogue(&self) -> bool {
+        ["forced", "comment", "descriptions", "metadata"]
+            .iter()
+            .any(|mark| self.is(mark))
+            || self.title().is_some_and(|title| is_partial_by_name(&title))
+    }
+
+    fn audio_track(&self, number: u32) -> AudioTrack {
+        let marks = [
+            ("comment", Role::Commentary),
+            ("visual_impaired", Role::Description),
+            ("descriptions", Role::Description),
+            ("original", Role::Original),
+            ("dub", Role::Dub),
+        ];
+        let marked = marks
+            .into_iter()
+            .find(|(mark, _)| self.is(mark))
+            .map(|(_, role)| role);
+        let (language, title) = (self.language(), self.title());
+        AudioTrack {
+            number,
+            codec: self.codec_name.clone(),
+            channels: self.channels,
+            role: marked.unwrap_or_else(|| {
+                Role::by_title(title.as_deref().unwrap_or_default(), language.is_some())
+            }),
+            default: self.is("default"),
+            language,
+            title,
+        }
     }
 
     fn video(&self) -> VideoStream {
@@ -267,6 +292,10 @@ impl Stream {
                 fps,
             },
             index: self.index,
+            stored: Size {
+                width: self.width,
+                height: self.height,
+            },
             tick: ratio(&self.time_base).unwrap_or(0.001),
             quarter_turns,
             hdr: match &*self.color_transfer {
