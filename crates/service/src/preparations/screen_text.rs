@@ -25,8 +25,10 @@ use video_mcp_store::{Library, Store};
 
 const MOST_TESSERACTS: usize = 8;
 const ROW_CHARS: usize = 2000;
-/// Stands between the lines of one picture in a row.
-const LINE_BREAK: &str = " | ";
+/// Stands between the lines of one picture in a row. Code has no use for it.
+const LINE_BREAK: &str = " ¶ ";
+/// Stands between the lines in rows that earlier releases stored.
+const PIPE: &str = " | ";
 /// A line that the library has this close in time is not added again.
 const SAME_MOMENT: Millis = Millis(30_000);
 
@@ -160,14 +162,8 @@ impl ScreenReader {
         encoding: Encoding,
     ) -> Result<Vec<String>> {
         let _turn = self.tesseracts.acquire().await;
-        let picture = blocking(move || {
-            let picture = Picture::decode(&published.image(&frame)?, encoding)?;
-            Ok(picture.thumb()?.may_hold_text().then_some(picture))
-        });
-        match picture.await? {
-            Some(picture) => self.reader(true).read(picture).await,
-            None => Ok(Vec::new()),
-        }
+        let picture = blocking(move || Picture::decode(&published.image(&frame)?, encoding));
+        self.reader(true).read(picture.await?).await
     }
 
     /// Adds each frame's `pages` to the library and the timeline. It can be done twice.
@@ -234,22 +230,26 @@ fn joined(lines: &[String]) -> String {
     text::excerpt(&lines.join(LINE_BREAK), ROW_CHARS)
 }
 
+/// The lines of a stored row that `line` may be one of.
+fn lines_like(line: &str, row: &str) -> Vec<String> {
+    if row.contains(LINE_BREAK) {
+        return row.split(LINE_BREAK).map(str::to_owned).collect();
+    }
+    // In an older row, a line that holds a pipe itself spans several parts.
+    let parts: Vec<&str> = row.split(PIPE).collect();
+    let spans = parts.windows(line.split(PIPE).count());
+    spans.map(|parts| parts.join(PIPE)).collect()
+}
+
 /// Adds what the library lacks. A sparser preparation must not erase what a fuller one found.
 fn merge(stored: &mut Vec<Segment>, found: &[NewLines]) {
     let mut additions = Vec::new();
     for NewLines { frame, lines } in found {
         let is_near =
             |segment: &&Segment| segment.start.0.abs_diff(frame.start_ms.0) < SAME_MOMENT.0;
-        let near: Vec<Vec<&str>> = stored
-            .iter()
-            .filter(is_near)
-            .map(|segment| segment.text.split(LINE_BREAK).collect())
-            .collect();
-        // A line of code may hold a pipe itself, and then it spans several of the stored parts.
         let is_new = |line: &&String| {
-            let span = line.split(LINE_BREAK).count();
-            let known = near.iter().flat_map(|parts| parts.windows(span));
-            let known: Vec<String> = known.map(|parts| parts.join(LINE_BREAK)).collect();
+            let near = stored.iter().filter(is_near);
+            let known: Vec<String> = near.flat_map(|row| lines_like(line, &row.text)).collect();
             !timeline::new_lines(&known, std::slice::from_ref(*line)).is_empty()
         };
         let new: Vec<String> = lines.iter().filter(is_new).cloned().collect();
@@ -282,6 +282,11 @@ mod tests {
         merge(&mut stored, &found);
         merge(&mut stored, &found);
         let texts: Vec<&str> = stored.iter().map(|segment| segment.text.as_str()).collect();
-        assert_eq!(texts, ["sort", "cat words | sort | done"]);
+        assert_eq!(texts, ["sort", "cat words | sort ¶ done"]);
+
+        let older = Segment::new(Millis(0), Millis(1000), "sort | cat words | sort | done");
+        let mut stored = vec![older];
+        merge(&mut stored, &found);
+        assert_eq!(stored.len(), 1);
     }
 }
