@@ -7,6 +7,7 @@ mod phrases;
 mod plane;
 mod strips;
 mod titles;
+mod verdict;
 mod wording;
 
 use crate::picture::Picture;

@@ -157,13 +157,14 @@ pub fn words(strips: &[Strip], lines: &[Vec<Phrase>], tsv: &str) -> Vec<Vec<Vec<
     let unread = |line: &Vec<Phrase>| vec![Vec::new(); line.len()];
     let mut words: Vec<Vec<Vec<Word>>> = lines.iter().map(unread).collect();
     for (place, mut word) in tsv.lines().filter_map(|row| word(strips, row)) {
-        // A lone letter whose two cases look alike is read as both.
+        // A lone letter whose two cases look alike is read as both, and with doubt.
         if lines[place.line][place.phrase].shapes.len() == 1
             && let &[one, other] = word.text.as_bytes()
             && one != other
             && one.eq_ignore_ascii_case(&other)
         {
             word.text = char::from(one.to_ascii_uppercase()).into();
+            word.confidence = word.confidence.max(90.0);
         }
         words[place.line][place.phrase].push(word);
     }
