@@ -34,7 +34,9 @@ def sentences(folder: Path) -> list[Sentence]:
         code = re.search(r"-([a-z]{2})$", recording.stem)
         with recording.with_suffix(".segments.tsv").open() as table:
             for start, end, text in list(csv.reader(table, delimiter="\t", quoting=csv.QUOTE_NONE))[1:]:
-                found.append(Sentence(recording, float(start), float(end) - float(start), text, code[1] if code else "en"))
+                found.append(
+                    Sentence(recording, float(start), float(end) - float(start), text, code[1] if code else "en")
+                )
     return found
 
 
@@ -63,7 +65,9 @@ class Cases:
         return self.random.choice(fitting)
 
     def cut(self, sentence: Sentence, effect: str = "") -> Path:
-        return media.ffmpeg(self.new_file(), f"-ss {sentence.start} -t {sentence.length} -i", sentence.recording, effect)
+        return media.ffmpeg(
+            self.new_file(), f"-ss {sentence.start} -t {sentence.length} -i", sentence.recording, effect
+        )
 
     def hear(self, *parts: Path | float) -> list[Json]:
         return self.client.segments(self.client.run("transcribe_video", path=str(media.join(self.new_file(), parts))))
@@ -126,7 +130,10 @@ def main() -> None:
     for kind in (kind for kind in kinds if args.match in kind.__name__):
         with tempfile.TemporaryDirectory() as name:
             scratch = Path(name)
-            with Daemon(scratch, WHISPER_MODEL=args.model, VIDEO_MCP_ALLOW_DIRS=scratch) as daemon, daemon.client() as client:
+            with (
+                Daemon(scratch, WHISPER_MODEL=args.model, VIDEO_MCP_ALLOW_DIRS=scratch) as daemon,
+                daemon.client() as client,
+            ):
                 cases = Cases(client, scratch, sentences(args.folder), args.seed)
                 wrong, total = zip(*(kind(cases) for _ in range(args.cases)), strict=True)
                 windows = daemon.metric("batch_windows_total")

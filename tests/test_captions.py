@@ -59,7 +59,10 @@ def test_captions_of_only_the_start_are_marked_and_passed_over(client, voice, tm
 
 @pytest.mark.parametrize(
     ("extension", "text", "expected"),
-    [("ass", ASS, "Café\n"), ("vtt", "WEBVTT\n\n00:01.000 --> 00:03.000\n<v Guest Two>I will.</v>\n", "Guest Two: I will.\n")],
+    [
+        ("ass", ASS, "Café\n"),
+        ("vtt", "WEBVTT\n\n00:01.000 --> 00:03.000\n<v Guest Two>I will.</v>\n", "Guest Two: I will.\n"),
+    ],
 )
 def test_an_embedded_track_reads_like_its_file(client, film, extension, text, expected):
     assert client.call("get_subtitles", path=film((extension, text)))["text"] == expected

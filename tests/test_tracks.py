@@ -93,7 +93,9 @@ def test_a_broadcast_that_changes_its_channels_keeps_its_times(client, voice, tm
     (tmp_path / "list").write_text("".join(pieces))
     file = media.ffmpeg(tmp_path / "tv.ts", "-f concat -safe 0 -i", tmp_path / "list", "-c copy")
     segments = client.segments(client.run("transcribe_video", path=str(file)))
-    starts = [next(one["start"] for one in segments if word in one["text"]) for word in ("weather", "brother", "Please")]
+    starts = [
+        next(one["start"] for one in segments if word in one["text"]) for word in ("weather", "brother", "Please")
+    ]
     assert starts == pytest.approx([0, 9.6, 19.2], abs=0.4)
 
 
@@ -109,11 +111,16 @@ def test_a_broadcast_that_changes_its_channels_keeps_its_times(client, voice, tm
     ],
 )
 def test_a_length_that_was_only_estimated_is_measured(client, voice, tmp_path, name, options, pieces):
-    halves = [media.join(tmp_path / "1.wav", [voice["weather"], 31.7]), media.join(tmp_path / "2.wav", [1, voice["brother"]])]
+    halves = [
+        media.join(tmp_path / "1.wav", [voice["weather"], 31.7]),
+        media.join(tmp_path / "2.wav", [1, voice["brother"]]),
+    ]
     whole = media.join(tmp_path / "whole.wav", [3.1, *halves] if name == "raw.aac" else halves)
     sources = halves if pieces == 2 else [whole]
     file = tmp_path / name
-    file.write_bytes(b"".join(media.ffmpeg(tmp_path / f"piece-{name}", "-i", one, options).read_bytes() for one in sources))
+    file.write_bytes(
+        b"".join(media.ffmpeg(tmp_path / f"piece-{name}", "-i", one, options).read_bytes() for one in sources)
+    )
     length = media.duration(whole)
     assert client.call("get_video_info", path=str(file))["duration_sec"] == pytest.approx(length, abs=0.35)
     assert heard(client, file, range={"start_time_seconds": length - 12}) == ["hospital"]

@@ -150,9 +150,10 @@ impl Thumb {
         self.detail().map(u32::from).sum()
     }
 
-    /// False only if no edge is strong enough for a letter, so that OCR would find nothing.
-    pub fn may_hold_text(&self) -> bool {
-        self.detail().any(|detail| detail > LETTER_DETAIL)
+    /// In levels of brightness.
+    pub(super) fn largest_difference(&self, other: &Self, cells: &Cells) -> u8 {
+        let differences = pixels(cells).map(|pixel| self.0[pixel].abs_diff(other.0[pixel]));
+        differences.max().unwrap_or(0)
     }
 
     pub(super) fn has_letters_in(&self, cells: &Cells) -> bool {
