@@ -29,7 +29,8 @@ pub fn mend(before: &[Segment], next: &mut Segment) {
             .flat_map(|segment| segment.text.split(' '));
         known.any(|word| word.trim_end_matches(text::is_break) == lower)
     };
-    let is_sentence_end = between(last_word, first_word) == Break::Sentence;
+    let is_sentence_end = between(last_word, first_word) == Break::Sentence
+        && !last_word.ends_with(text::is_unspaced);
     let runs_on = last_word.ends_with(',')
         || (last_word.ends_with(char::is_alphanumeric) && next.start - last.end < SHORT_PAUSE);
     let mended: String = if is_sentence_end

@@ -29,7 +29,7 @@ impl Clip {
 
     /// One word is spoken in each window.
     pub fn word(self, window: u64) -> String {
-        format!("v{}w{window}.", self.number)
+        format!("V{}w{window}.", self.number)
     }
 
     pub fn words(self) -> Vec<String> {
