@@ -339,6 +339,8 @@ def test_a_failed_transcript_still_gives_frames_and_an_ephemeral_job_stores_noth
 def test_expiry_and_eviction_spare_the_library(start, lecture, shots):
     daemon, client = start()
     old, recent = client.run("prepare_video", path=str(lecture[0])), prepare(client, shots)
+    # A folder whose text is still being read is not evicted.
+    wait_for_screen_text(client, recent)
     daemon.stop()
     os.utime(Path(old["folder"], "label.json"), (time.time() - 25 * 3600,) * 2)
     daemon.start()
