@@ -102,8 +102,9 @@ pub trait Recognizer: Send + Sync {
 /// One recording's use of a recogniser. Dropping it withdraws the windows that still wait.
 #[async_trait]
 pub trait Session: Send + Sync {
-    /// The words of a window, in order. A window may wait for later ones, as in a language vote,
-    /// so keep [`Self::windows_in_flight`] calls under way, and say when there are no more.
+    /// The words of a window, in order. Start the windows in the recording's order. One may wait for
+    /// later ones, as in a language vote, so keep [`Self::windows_in_flight`] calls under way, and
+    /// say when there are no more.
     async fn recognize(&self, window: Window) -> Result<Vec<TimedWord>>;
 
     /// The code of the spoken language, as far as it is known by now.

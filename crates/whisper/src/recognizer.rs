@@ -133,10 +133,8 @@ impl Recognizer for WhisperRecognizer {
         resumed: &Piece,
     ) -> Result<Box<dyn Session>> {
         let prompting = self.prompting(options).await?;
-        let session = WhisperSession::open(&self.scheduler, prompting, priority);
-        if let Some(language) = &resumed.language {
-            session.resume_in(language, resumed.until - options.range.start())?;
-        }
+        let start = options.range.start();
+        let session = WhisperSession::open(&self.scheduler, prompting, priority, start, resumed)?;
         Ok(Box::new(session))
     }
 }

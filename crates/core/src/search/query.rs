@@ -1,6 +1,6 @@
 //! Splits what a user typed into phrases and words. Only double quotes mean anything.
 
-use crate::{Result, fail, language, text};
+use crate::{Result, fail, text};
 
 const MAX_CHARS: usize = 500;
 const MAX_WORDS: usize = 24;
@@ -15,8 +15,6 @@ pub struct Query {
     pub phrases: Vec<String>,
     /// The other words that say something. A hit has some of them.
     pub words: Vec<String>,
-    /// Whether to look in both of Serbian's scripts, which in other languages finds wrong words.
-    pub may_be_serbian: bool,
 }
 
 impl Query {
@@ -61,19 +59,7 @@ impl Query {
             whole: text::one_line(&parts.join(" ")),
             phrases,
             words,
-            may_be_serbian: false,
         })
-    }
-
-    /// The ways in which a part of the query may be written.
-    pub fn spellings(&self, term: &str) -> Vec<String> {
-        let mut all = language::chinese_spellings(term);
-        all.extend(
-            self.may_be_serbian
-                .then(|| language::serbian_spelling(term))
-                .flatten(),
-        );
-        all
     }
 }
 

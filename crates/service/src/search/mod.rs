@@ -89,10 +89,6 @@ impl Search {
                     .video(id)?
                     .ok_or_else(|| not_in_library(id))?;
             }
-            let query = Query {
-                may_be_serbian: search.index.has_serbian()?,
-                ..query.clone()
-            };
             ranking::best(
                 &search.index,
                 |text| search.vector(text),

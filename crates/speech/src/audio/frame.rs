@@ -1,8 +1,7 @@
 //! A frame of sound, and what the detector and its level say of it.
 
 use super::channels::{self, ChannelSet, Voice};
-use super::{FRAME_SAMPLES, frames_in, level};
-use std::ops::Range;
+use super::{FRAME_SAMPLES, frames_in, level, mixer};
 use video_mcp_core::{Millis, Result};
 
 /// Speech starts at this probability, and goes on until the probability falls below the next.
@@ -10,12 +9,6 @@ pub const ONSET_PROBABILITY: f32 = 0.5;
 pub const OFFSET_PROBABILITY: f32 = 0.35;
 /// Anything shorter is a noise.
 pub const MIN_SPEECH_FRAMES: usize = frames_in(96);
-/// Among several voices, each is mixed in only this near to its own speech.
-const GATE_FRAMES: usize = frames_in(384);
-/// 14 dB.
-const BLEED_POWER: f32 = 0.04;
-/// The most by which a soft voice is lifted to the loudest.
-const MAX_LIFT: f32 = 30.0;
 
 /// Gives each frame of some samples its probability of speech.
 pub type Detector = fn(&[f32]) -> Result<Vec<f32>>;
@@ -60,6 +53,10 @@ impl Frame {
             marks,
         }
     }
+
+    pub(super) fn is_sure(&self) -> bool {
+        self.probability >= ONSET_PROBABILITY
+    }
 }
 
 /// The whole frames of interleaved samples, as one channel in which every speaker can be heard.
@@ -68,139 +65,21 @@ pub fn frames(
     interleaved: Vec<f32>,
     channel_count: usize,
 ) -> Result<Vec<Frame>> {
-    let judge = |voice: Voice| {
-        let (frames, _) = voice.samples.as_chunks::<FRAME_SAMPLES>();
-        let gains = level::frame_gains(&voice.samples);
-        let lifted = frames
-            .iter()
-            .zip(&gains)
-            .flat_map(|(frame, gains)| frame.map(|sample| sample * gains.for_detector));
-        let probabilities = detector(&lifted.collect::<Vec<_>>())?;
-        let frame = |(
-            (
-                &samples,
-                level::Gains {
-                    for_model: gain, ..
-                },
-            ),
-            probability,
-        )| {
-            let marks = Marks {
-                channels: voice.channels,
-                ..Marks::default()
-            };
-            Frame {
-                samples,
-                probability,
-                gain,
-                marks,
-            }
-        };
-        Ok(frames
-            .iter()
-            .zip(gains)
-            .zip(probabilities)
-            .map(frame)
-            .collect())
-    };
-    let voices = channels::voices(interleaved, channel_count)
-        .into_iter()
-        .map(judge);
-    let mut voices: Vec<Vec<Frame>> = voices.collect::<Result<_>>()?;
-    if voices.len() > 1 {
-        mute_bleed(&mut voices);
-    }
-    let speaks = |voice: &Vec<Frame>| {
-        voice.iter().filter(|frame| is_sure(frame)).count() >= MIN_SPEECH_FRAMES
-    };
-    let any_speaks = voices.iter().any(speaks);
-    voices.retain(|voice| speaks(voice) || !any_speaks);
-    if voices.len() == 1 {
-        return Ok(voices.remove(0));
-    }
-    let levels: Vec<f32> = voices.iter().map(|voice| speech_level(voice)).collect();
-    let loudest = levels.iter().copied().fold(0.0, f32::max);
-    let lift = |level: f32| {
-        if any_speaks {
-            (loudest / level).min(MAX_LIFT)
-        } else {
-            1.0
-        }
-    };
-    let mixed = |index: usize| {
-        let is_open = |voice: &Vec<Frame>| voice[near(index, voice.len())].iter().any(is_sure);
-        let any_open = voices.iter().any(is_open);
-        let mut frame = Frame::new([0.0; FRAME_SAMPLES], 0.0);
-        for (voice, &level) in voices.iter().zip(&levels) {
-            let own = &voice[index];
-            let gain = match (any_open, is_open(voice)) {
-                (true, true) => lift(level),
-                (true, false) => 0.0,
-                (false, _) => 1.0 / voices.len() as f32,
-            };
-            frame
-                .samples
-                .iter_mut()
-                .zip(&own.samples)
-                .for_each(|(sum, sample)| *sum += gain * sample);
-            frame.probability = frame.probability.max(own.probability);
-            frame.marks.channels |= own.marks.channels;
-            frame.marks.voices.extend(any_speaks.then(|| Frame {
-                gain: 1.0,
-                ..own.clone()
-            }));
-        }
+    let voices = channels::voices(interleaved, channel_count).into_iter();
+    let judged = voices.map(|voice| judge(detector, &voice));
+    Ok(mixer::mix(judged.collect::<Result<_>>()?))
+}
+
+fn judge(detector: Detector, voice: &Voice) -> Result<Vec<Frame>> {
+    let (frames, _) = voice.samples.as_chunks::<FRAME_SAMPLES>();
+    let gains = level::frame_gains(&voice.samples);
+    let lifted = |index: usize| frames[index].map(|sample| sample * gains[index].for_detector);
+    let probabilities = detector(&(0..frames.len()).flat_map(lifted).collect::<Vec<_>>())?;
+    let frame = |index: usize| {
+        let mut frame = Frame::new(frames[index], probabilities[index]);
+        frame.gain = gains[index].for_model;
+        frame.marks.channels = voice.channels;
         frame
     };
-    Ok((0..voices[0].len()).map(mixed).collect())
-}
-
-/// A microphone that only picks up another's speaker is far below its own usual level.
-fn mute_bleed(voices: &mut [Vec<Frame>]) {
-    let relative_powers = |voice: &Vec<Frame>| -> Vec<f32> {
-        let spoken = |frame: &Frame| {
-            if is_sure(frame) {
-                level::power(&frame.samples)
-            } else {
-                0.0
-            }
-        };
-        let powers: Vec<f32> = voice.iter().map(spoken).collect();
-        let most = |powers: &[f32]| powers.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
-        let loudest = most(&powers).max(f32::EPSILON.powi(2));
-        (0..powers.len())
-            .map(|index| most(&powers[near(index, powers.len())]) / loudest)
-            .collect()
-    };
-    let powers: Vec<Vec<f32>> = voices.iter().map(relative_powers).collect();
-    for (voice, own) in voices.iter_mut().zip(&powers) {
-        for (index, frame) in voice.iter_mut().enumerate() {
-            if is_sure(frame)
-                && powers
-                    .iter()
-                    .any(|other| own[index] < BLEED_POWER * other[index])
-            {
-                frame.probability = 0.0;
-            }
-        }
-    }
-}
-
-fn near(frame: usize, frames: usize) -> Range<usize> {
-    frame.saturating_sub(GATE_FRAMES)..(frame + GATE_FRAMES + 1).min(frames)
-}
-
-pub(super) fn is_sure(frame: &Frame) -> bool {
-    frame.probability >= ONSET_PROBABILITY
-}
-
-fn speech_level(voice: &[Frame]) -> f32 {
-    let powers: Vec<f32> = voice
-        .iter()
-        .filter(|frame| is_sure(frame))
-        .map(|frame| level::power(&frame.samples))
-        .collect();
-    (powers.iter().sum::<f32>() / powers.len().max(1) as f32)
-        .sqrt()
-        .max(f32::MIN_POSITIVE)
+    Ok((0..frames.len()).map(frame).collect())
 }

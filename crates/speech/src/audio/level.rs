@@ -27,12 +27,9 @@ pub fn frame_gains(samples: &[f32]) -> Vec<Gains> {
         .chunks(FRAME_SAMPLES)
         .map(|frame| power(frame).sqrt())
         .collect();
-    let loudest = |levels: &[f32]| levels.iter().copied().fold(0.0, f32::max);
-    let soft = (SOFT_PASSAGE_RATIO * loudest(&levels)).min(QUIET_LEVEL);
+    let soft = (SOFT_PASSAGE_RATIO * greatest(&levels)).min(QUIET_LEVEL);
     let gain_at = |index: usize| {
-        let near = index.saturating_sub(PASSAGE_REACH_FRAMES)
-            ..levels.len().min(index + PASSAGE_REACH_FRAMES);
-        let for_detector = match loudest(&levels[near]) {
+        let for_detector = match greatest(around(&levels, index, PASSAGE_REACH_FRAMES)) {
             level if level < soft => (ORDINARY_LEVEL / level).min(MAX_GAIN).max(overall),
             _ => overall,
         };
@@ -43,6 +40,15 @@ pub fn frame_gains(samples: &[f32]) -> Vec<Gains> {
         }
     };
     (0..levels.len()).map(gain_at).collect()
+}
+
+/// The items within `reach` of the one at `index`.
+pub fn around<T>(items: &[T], index: usize, reach: usize) -> &[T] {
+    &items[index.saturating_sub(reach)..items.len().min(index + reach + 1)]
+}
+
+pub fn greatest(levels: &[f32]) -> f32 {
+    levels.iter().copied().fold(0.0, f32::max)
 }
 
 pub fn power(frame: &[f32]) -> f32 {

@@ -3,6 +3,7 @@
 mod channels;
 mod frame;
 mod level;
+mod mixer;
 mod packer;
 mod sorter;
 mod strands;

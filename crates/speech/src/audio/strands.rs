@@ -1,7 +1,7 @@
 //! The parts of a window that a model must hear one by one.
 
 use super::channels::ChannelSet;
-use super::frame::{Frame, is_sure};
+use super::frame::Frame;
 use super::{Packer, Window, frames_in};
 
 /// A model follows one speaker at a time. With less overlap than this it loses nothing to speak of.
@@ -12,7 +12,8 @@ impl Window {
     /// each get a window.
     pub fn strands(mut self) -> Vec<Self> {
         let music = self.take_music();
-        let overlaps = |voices: &&[Frame]| voices.iter().filter(|voice| is_sure(voice)).count() > 1;
+        let overlaps =
+            |voices: &&[Frame]| voices.iter().filter(|voice| voice.is_sure()).count() > 1;
         let mut strands = match self.voices().filter(overlaps).count() >= MIN_OVERLAP_FRAMES {
             true => self.by_voice(),
             false => vec![self],

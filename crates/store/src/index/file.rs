@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use video_mcp_core::Result;
 
-pub const MIGRATIONS: [&str; 2] = [
+pub const MIGRATIONS: [&str; 3] = [
     include_str!("../../migrations/index-1.sql"),
     include_str!("../../migrations/index-2.sql"),
+    include_str!("../../migrations/index-3.sql"),
 ];
 const IDLE_READERS: usize = 4;
 

@@ -9,6 +9,7 @@ mod file;
 mod health;
 mod list;
 mod recall;
+mod spelling;
 mod update;
 mod vectors;
 mod words;

@@ -1,10 +1,11 @@
 //! Search by words, with FTS5.
 
 use super::Index;
-use crate::database::{bad_value, rows, value};
+use super::spelling::Speller;
+use crate::database::{bad_value, rows};
 use rusqlite::{Connection, Row};
 use std::cmp::Reverse;
-use video_mcp_core::search::{Kind, Query, SEPARATOR, separated};
+use video_mcp_core::search::{Kind, Query, SEPARATOR};
 use video_mcp_core::{Millis, Result, VideoId, digest, text};
 
 /// Ranking costs time for each match, so only this many of the newest matches are ranked.
@@ -51,17 +52,6 @@ impl Index {
         })
     }
 
-    /// Whether any transcript is in Serbian.
-    pub fn has_serbian(&self) -> Result<bool> {
-        self.query(|db| {
-            value(
-                db,
-                "SELECT EXISTS (SELECT 1 FROM transcripts WHERE meta LIKE '%\"language\":\"sr%')",
-                [],
-            )
-        })
-    }
-
     /// The passage with this id, or `None` if it has been deleted.
     pub fn passage(&self, id: i64, query: &Query) -> Result<Option<Found>> {
         let select = "SELECT video_id, title, kind, starts_ms, end_ms, body
@@ -79,13 +69,14 @@ fn with_every_word(
     filter: &Filter,
     limit: usize,
 ) -> Result<Vec<i64>> {
+    let speller = Speller::of(db)?;
     let mut found = Vec::new();
     // The words in the order given rank above the same words apart.
     if query.whole.contains(|c| c == ' ' || text::is_unspaced(c)) && !query.words.is_empty() {
-        found = ranked(db, &quoted(query, [&query.whole])[0], filter, limit)?;
+        found = ranked(db, &speller.quoted([&query.whole])[0], filter, limit)?;
     }
     if found.len() < limit {
-        let terms = quoted(query, query.phrases.iter().chain(&query.words));
+        let terms = speller.quoted(query.phrases.iter().chain(&query.words));
         let apart = ranked(db, &terms.join(" AND "), filter, limit)?;
         found.extend(unseen(apart, &found));
     }
@@ -99,7 +90,8 @@ fn with_some_words(
     filter: &Filter,
     limit: usize,
 ) -> Result<Vec<i64>> {
-    let words = quoted(query, &query.words);
+    let speller = Speller::of(db)?;
+    let words = speller.quoted(&query.words);
     // A very common word would bury the matches of the rare ones, and adds little to their rank.
     let mut rare = Vec::new();
     for word in &words {
@@ -108,7 +100,7 @@ fn with_some_words(
         }
     }
     let telling = if rare.is_empty() { words } else { rare };
-    let mut required = quoted(query, &query.phrases);
+    let mut required = speller.quoted(&query.phrases);
     let any = [required.clone(), telling].concat().join(" OR ");
     required.push(format!("({any})"));
     ranked(db, &required.join(" AND "), filter, limit)
@@ -117,10 +109,11 @@ fn with_some_words(
 /// How many matches each line of a passage has, of the strictest part of the query that it matches.
 fn marks_by_line(db: &Connection, id: i64, query: &Query) -> Result<Vec<usize>> {
     let mark = "SELECT highlight(words, 0, ?, '') FROM words WHERE words MATCH ? AND rowid = ?";
+    let speller = Speller::of(db)?;
     let parts = [
-        quoted(query, [&query.whole]),
-        quoted(query, &query.phrases),
-        quoted(query, &query.words),
+        speller.quoted([&query.whole]),
+        speller.quoted(&query.phrases),
+        speller.quoted(&query.words),
     ];
     for terms in parts.iter().filter(|terms| !terms.is_empty()) {
         let expression = format!("body: ({})", terms.join(" OR "));
@@ -177,16 +170,6 @@ pub(super) fn video_word(id: &VideoId) -> String {
 
 pub(super) fn kind_word(kind: Kind) -> String {
     format!("k{}", kind as u8)
-}
-
-/// Inside quotes FTS5 reads no operator, so a user's text stays text.
-fn quoted<'a>(query: &Query, terms: impl IntoIterator<Item = &'a String>) -> Vec<String> {
-    let quote = |spelling: &String| format!("\"{}\"", separated(spelling).replace('"', "\"\""));
-    let any_spelling = |term: &String| {
-        let spellings: Vec<String> = query.spellings(term).iter().map(quote).collect();
-        format!("({})", spellings.join(" OR "))
-    };
-    terms.into_iter().map(any_spelling).collect()
 }
 
 fn scoped(expression: &str, filter: &Filter) -> String {

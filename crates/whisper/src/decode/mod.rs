@@ -6,6 +6,7 @@ mod quality;
 mod session;
 mod split;
 mod strays;
+mod vote;
 mod words;
 
 pub use language::likeliest;
