@@ -70,7 +70,8 @@ class Cases:
         )
 
     def hear(self, *parts: Path | float) -> list[Json]:
-        return self.client.segments(self.client.run("transcribe_video", path=str(media.join(self.new_file(), parts))))
+        joined = str(media.join(self.new_file(), parts))
+        return self.client.segments(self.client.run("transcribe_video", path=joined, word_timestamps=True))
 
     def text(self, *parts: Path | float) -> str:
         return " ".join(segment["text"] for segment in self.hear(*parts))
@@ -83,6 +84,22 @@ class Cases:
         first = words(self.text(sentence))[0]
         early = [one["text"] for one in self.hear(1, noise, pause, sentence) if one["start"] < 0.7 + pause]
         return first in words(" ".join(early)), 1
+
+    def stressed_last_word(self) -> tuple[int, int]:
+        """Last words that are right in their sentence by itself, and lost before a pause among others."""
+        parts: list[Path | float] = []
+        last_words = []
+        for sentence in (self.pick(3, 9) for _ in range(4)):
+            plain = self.cut(sentence)
+            last = self.hear(plain)[-1]["words"][-1]
+            stress = f"rubberband=pitch={self.random.uniform(1.1, 1.35):.2f}:tempo=0.85,volume=1.6"
+            head = media.ffmpeg(self.new_file(), "-i", plain, f"-af atrim=end={last['start']}")
+            tail = media.ffmpeg(self.new_file(), "-i", plain, f"-af atrim={last['start']},{stress}")
+            stressed = media.join(self.new_file(), [head, round(self.random.uniform(0.01, 0.6), 2), tail])
+            parts += [stressed, round(self.random.uniform(1.2, 2), 2)]
+            last_words += set(words(last["word"])[-1:]) & set(words(self.text(stressed))[-1:])
+        together = words(self.text(*parts))
+        return sum(word not in together for word in last_words), len(last_words)
 
     def repeated_line(self) -> tuple[int, int]:
         """Repeats that are lost or added."""
@@ -123,6 +140,7 @@ def main() -> None:
     install_model(args.model)
     kinds: list[Callable[[Cases], tuple[int, int]]] = [
         Cases.noise_before_a_pause,
+        Cases.stressed_last_word,
         Cases.repeated_line,
         Cases.changes_of_language,
         Cases.one_foreign_sentence,

@@ -213,6 +213,7 @@ fn generated(
     let log_probability = result.scores[0] * tokens.len() as f32;
     Generated {
         steps: by_token.map(|run| run[0].frame_x.max(0) as usize).collect(),
+        log_probabilities: alignment.text_token_probs.iter().map(|p| p.ln()).collect(),
         mean_log_probability: log_probability / (tokens.len() + 1) as f32,
         no_speech_probability: result.no_speech_prob,
         tokens,

@@ -66,6 +66,8 @@ pub struct Generated {
     pub tokens: Vec<Token>,
     /// The encoder step at which each token begins, and then the one at which the text ends.
     pub steps: Vec<usize>,
+    /// One for each token.
+    pub log_probabilities: Vec<f32>,
     /// The end of the text counts as a token.
     pub mean_log_probability: f32,
     pub no_speech_probability: f32,

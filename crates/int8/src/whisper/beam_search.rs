@@ -31,6 +31,8 @@ pub struct Hypothesis<Past> {
     pub sequence: Sequence<Past>,
     /// Without the prompt, and without the end of the text.
     pub tokens: Vec<Token>,
+    /// One for each of those tokens.
+    pub log_probabilities: Vec<f32>,
     log_probability: f32,
 }
 
@@ -88,6 +90,7 @@ impl BeamSearch<'_> {
         let begin = |sequence| Hypothesis {
             sequence,
             tokens: Vec::new(),
+            log_probabilities: Vec::new(),
             log_probability: 0.0,
         };
         let mut live: Vec<_> = prompted.into_iter().map(begin).collect();
@@ -148,6 +151,7 @@ impl BeamSearch<'_> {
             let mut beam = Hypothesis {
                 sequence: candidate.parent.sequence.clone(),
                 tokens: candidate.parent.tokens.clone(),
+                log_probabilities: candidate.parent.log_probabilities.clone(),
                 log_probability: candidate.log_probability,
             };
             if candidate.token == self.end_of_text || beam.tokens.len() == self.max_tokens {
@@ -156,6 +160,8 @@ impl BeamSearch<'_> {
             }
             beam.sequence.next_token = candidate.token;
             beam.tokens.push(candidate.token);
+            let own = candidate.log_probability - candidate.parent.log_probability;
+            beam.log_probabilities.push(own);
             live.push(beam);
             if live.len() == self.width {
                 break;

@@ -70,6 +70,7 @@ impl Generator<'_> {
                 steps: token_steps(&best.sequence.past, prompt_length - 1),
                 mean_log_probability: best.mean_log_probability(),
                 tokens: best.tokens,
+                log_probabilities: best.log_probabilities,
                 no_speech_probability,
             })
         };

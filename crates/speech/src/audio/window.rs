@@ -143,6 +143,13 @@ impl Window {
         }
     }
 
+    /// This and then a later part of the same window, with nothing between them.
+    pub fn followed_by(mut self, later: Self) -> Self {
+        self.frames.extend(later.frames);
+        self.samples.extend(later.samples);
+        self
+    }
+
     /// The frame of `range` before which to cut: the quietest place, which is the middle of a long
     /// pause if there is one. Among equals, the one nearest to `ideal` wins.
     pub fn best_cut(&self, range: Range<usize>, ideal: usize) -> usize {

@@ -1,11 +1,12 @@
 //! How one window becomes words: quickly first, and with more care when that looks wrong.
 
+mod flaws;
 mod language;
 mod prompting;
 mod quality;
+mod reading;
 mod session;
 mod split;
-mod strays;
 mod vote;
 mod words;
 

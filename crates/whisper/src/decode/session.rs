@@ -1,10 +1,12 @@
 //! One recording's windows: the first try at each, the language vote, and the retries.
 
+use super::flaws::{Flaw, Lapse, Omission, Stray};
 use super::quality::{self, Quality};
+use super::reading::Reading;
 use super::vote::{Ballot, LanguageVote, Tally};
 use super::words::{self, AlignedWord};
-use super::{Prompting, language, split, strays};
-use crate::batch::{Attempt, BatchKey, Decoded, WhisperRunner};
+use super::{Prompting, language, split};
+use crate::batch::{Attempt, BatchKey, WhisperRunner};
 use crate::mel::Mel;
 use crate::model::{Token, Vocabulary};
 use async_trait::async_trait;
@@ -22,8 +24,8 @@ const MAX_SPLIT_DEPTH: usize = 2;
 const MAX_DEPTH_IN_PAUSES: usize = 8;
 /// Another language must score this much better to be taken.
 const RIVAL_MARGIN: f32 = 0.15;
-/// Each costs a pass of the model.
-const MAX_STRAYS: usize = 2;
+/// Of one kind in a window. Each costs a pass of the model.
+const MAX_FLAWS: usize = 2;
 
 /// Why a window goes to the model.
 #[derive(Clone, Copy)]
@@ -49,23 +51,6 @@ impl DecodePass {
             Self::Retry => Place::Front,
             Self::Careful => Place::Deferred,
         }
-    }
-}
-
-/// What came of one try at a window, and what is wrong with it.
-struct Reading {
-    decoded: Decoded,
-    words: Vec<AlignedWord>,
-    quality: Quality,
-}
-
-impl Reading {
-    fn is_whole(&self) -> bool {
-        matches!(self.quality, Quality::Good | Quality::Unsure)
-    }
-
-    fn score(&self) -> f32 {
-        self.decoded.generated.mean_log_probability
     }
 }
 
@@ -219,11 +204,12 @@ impl WhisperSession {
                 .await?;
         }
         let language = reading.decoded.language;
-        if reading.quality != Quality::Good {
+        let is_good = reading.quality == Quality::Good;
+        if !is_good {
             let (at, frames) = (window.start().seconds(), window.frame_count());
             tracing::debug!(verdict = ?reading.quality, depth, at, frames, "decoding again");
         }
-        let words = match reading.quality {
+        let mut words = match reading.quality {
             Quality::Good => reading.words,
             Quality::NoSpeech => return Ok(Vec::new()),
             Quality::Loops | Quality::Skips(_) if may_split && tally.is_multilingual() => {
@@ -235,10 +221,18 @@ impl WhisperSession {
                 self.with_wide_beam(&window, reading).await?
             }
         };
-        match self.prompting.task {
-            Task::Transcribe => self.without_strays(&window, language, words).await,
-            Task::Translate => Ok(words),
+        if self.prompting.task == Task::Transcribe {
+            self.mend::<Stray>(&window, Some(language), &mut words)
+                .await?;
+            if is_good {
+                self.mend::<Omission>(&window, Some(language), &mut words)
+                    .await?;
+            }
+            if is_good && depth == 0 && self.prompting.language.is_none() {
+                self.mend::<Lapse>(&window, None, &mut words).await?;
+            }
         }
+        Ok(words)
     }
 
     /// Whisper puts a whole window in one language, so it would translate part of a mixed one.
@@ -299,29 +293,27 @@ impl WhisperSession {
         let language = Some(first.decoded.language);
         let careful = self.read(window, language, DecodePass::Careful).await?;
         let mut best = if careful.is_whole() { careful } else { first };
-        for aligned in &mut best.words {
-            aligned.word.doubtful = best.quality != Quality::Good;
-        }
+        words::doubt(&mut best.words, best.quality != Quality::Good);
         Ok(quality::without_echoes(best.words))
     }
 
-    /// Moves words that a noise has pulled across a pause back to their sentence.
-    async fn without_strays(
+    /// Hears a part of the window alone for each flaw of one kind. `None` finds that part's language.
+    async fn mend<F: Flaw>(
         &self,
         window: &Window,
-        language: Token,
-        mut words: Vec<AlignedWord>,
-    ) -> Result<Vec<AlignedWord>> {
-        let strays = strays::find(window, &words);
-        let read_other_side = async |stray: &strays::Stray| {
-            let part = Arc::new(window.part(stray.other_side.clone()));
-            self.read(&part, Some(language), DecodePass::Retry).await
-        };
-        let readings = try_join_all(strays.iter().take(MAX_STRAYS).map(read_other_side)).await?;
-        for (stray, reading) in strays.iter().zip(readings) {
-            stray.retime(&mut words, &reading.words);
+        language: Option<Token>,
+        words: &mut Vec<AlignedWord>,
+    ) -> Result<()> {
+        let mut flaws = F::find(window, words);
+        flaws.truncate(MAX_FLAWS);
+        let parts = flaws.iter().map(|flaw| Arc::new(flaw.part(window)));
+        let parts: Vec<Arc<Window>> = parts.collect();
+        let read = |part| self.read(part, language, DecodePass::Retry);
+        let readings = try_join_all(parts.iter().map(read)).await?;
+        for (flaw, alone) in flaws.into_iter().zip(readings).rev() {
+            flaw.mend(words, alone);
         }
-        Ok(words)
+        Ok(())
     }
 
     /// Reads each part of a window on its own. The future is boxed because it recurses.

@@ -19,6 +19,8 @@ pub struct AlignedWord {
     /// The window's frames from this word's first token to the next word's.
     pub frames: Range<usize>,
     pub language: Token,
+    /// One for each of its tokens.
+    pub log_probabilities: Vec<f32>,
 }
 
 /// The decoded words, with times that never overlap. The window must not be empty.
@@ -60,18 +62,35 @@ pub fn aligned(window: &Window, decoded: &Decoded, vocabulary: &Vocabulary) -> V
             },
             frames: first_frame..frame_of(group.tokens.end),
             language: decoded.language,
+            log_probabilities: generated.log_probabilities[group.tokens].to_vec(),
         });
     }
     words
 }
 
+pub fn doubt(words: &mut [AlignedWord], is_doubtful: bool) {
+    for aligned in words {
+        aligned.word.doubtful = is_doubtful;
+    }
+}
+
+/// The unbroken stretches of sound in `frames`.
+pub fn bursts(window: &Window, frames: Range<usize>) -> Vec<Range<usize>> {
+    let sound: Vec<usize> = window.sound_in(frames).collect();
+    let bursts = sound.chunk_by(|one, next| next - one <= PAUSE_FRAMES);
+    bursts
+        .map(|burst| burst[0]..burst[burst.len() - 1] + 1)
+        .collect()
+}
+
 /// The longest unbroken stretch of speech in `frames`, or else the nearest frame of speech.
 /// Alignment lends a pause, and a little of what lies across it, to a neighbouring word.
 fn longest_burst(window: &Window, frames: Range<usize>) -> Range<usize> {
-    let speech: Vec<usize> = window.sound_in(frames.clone()).collect();
-    let bursts = speech.chunk_by(|one, next| next - one <= PAUSE_FRAMES);
-    if let Some(burst) = bursts.max_by_key(|burst| burst.len()) {
-        return burst[0]..burst[burst.len() - 1] + 1;
+    if let Some(longest) = bursts(window, frames.clone())
+        .into_iter()
+        .max_by_key(Range::len)
+    {
+        return longest;
     }
     let before = window.sound_in(0..frames.start).next_back();
     let after = window.sound_in(frames.end..window.frame_count()).next();

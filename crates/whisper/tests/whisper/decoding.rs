@@ -6,7 +6,7 @@ use futures::stream;
 use std::time::Duration;
 use video_mcp_core::transcript::Transcript;
 use video_mcp_core::{Code, Millis, Result, error};
-use video_mcp_speech::audio::SAMPLE_RATE;
+use video_mcp_speech::audio::{FRAME_SAMPLES, Frame, Packer, SAMPLE_RATE};
 use video_mcp_speech::{Piece, Priority, Recognizer, Window, transcribe};
 use video_mcp_whisper::engine::Generated;
 
@@ -175,4 +175,46 @@ async fn a_window_that_waits_for_votes_is_finished_when_the_sound_breaks_off() {
     let heard = hear(BILINGUAL, None, Piece::default(), broken).await;
     assert_eq!(heard.words.concat(), "deu");
     assert_eq!(heard.outcome.unwrap_err().code, Code::DownloadFailed);
+}
+
+#[tokio::test]
+async fn a_badly_scored_passage_is_heard_alone_and_takes_its_own_language() {
+    let engine = FakeEngine {
+        // Each of the two words takes 1.9 s, and the full stop between them is a pause.
+        answer: |asked| match asked.language {
+            GERMAN => asked.says(" d e u"),
+            _ => Generated {
+                steps: vec![0, 1, 95, 125, 126, 220],
+                log_probabilities: vec![-0.1, -0.1, -0.1, -1.1, -1.1],
+                ..asked.says(" e. x")
+            },
+        },
+        german: |filled_frames| if filled_frames < 400 { 0.95 } else { 0.0 },
+    };
+    let window = Window::of_speech(Millis::ZERO, vec![0.0; SAMPLE_RATE * 9 / 2]);
+    let heard = hear(engine, None, Piece::default(), vec![Ok(window)]).await;
+    assert_eq!(heard.words.concat(), "e.deu");
+}
+
+#[tokio::test]
+async fn a_last_word_that_stands_apart_is_heard_again_with_its_sentence() {
+    let voiced = [(1.0, 60), (0.0, 20), (1.0, 15), (0.0, 40)];
+    let frames = voiced.into_iter().flat_map(|(probability, count)| {
+        vec![Frame::new([0.1 * probability; FRAME_SAMPLES], probability); count]
+    });
+    let mut packer = Packer::new(Millis::ZERO);
+    packer.push(frames);
+    let engine = FakeEngine::answering(|asked| match asked.filled_frames > 330 {
+        true => Generated {
+            steps: vec![0, 1, 45, 46, 95, 96, 97, 98],
+            ..asked.says(" a b...")
+        },
+        false => Generated {
+            steps: vec![0, 1, 45, 46, 100, 101, 125, 126],
+            ..asked.says(" a b c.")
+        },
+    });
+    let windows = packer.finish().into_iter().map(Ok).collect();
+    let heard = hear(engine, Some("en"), Piece::default(), windows).await;
+    assert_eq!(heard.words, ["a", "b", "c."]);
 }

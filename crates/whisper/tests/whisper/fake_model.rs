@@ -28,6 +28,7 @@ pub fn says(text: &str, filled_frames: usize) -> Generated {
     Generated {
         tokens: text.bytes().map(Token::from).collect(),
         steps: (0..=text.len()).map(step).collect(),
+        log_probabilities: vec![-0.1; text.len()],
         mean_log_probability: -0.1,
         no_speech_probability: 0.0,
     }

@@ -2,7 +2,7 @@
 //! after it. A speaker who hesitates looks just the same. Only hearing the other side of the pause
 //! by itself tells the two apart.
 
-use super::words::AlignedWord;
+use super::{AlignedWord, Flaw, Reading};
 use std::ops::Range;
 use video_mcp_core::transcript::breaks::{Break, between};
 use video_mcp_core::{Millis, text};
@@ -21,46 +21,51 @@ pub struct Stray {
     /// Whether the rest comes after them.
     leads: bool,
     /// The window's frames on the other side of the pause.
-    pub other_side: Range<usize>,
+    other_side: Range<usize>,
 }
 
-pub fn find(window: &Window, words: &[AlignedWord]) -> Vec<Stray> {
-    let break_before = |at: usize| between(&words[at - 1].word.text, &words[at].word.text);
-    let pause_before = |at: usize| words[at].word.start - words[at - 1].word.end >= PAUSE;
-    let is_edge = |&at: &usize| {
-        at == 0 || at == words.len() || pause_before(at) || break_before(at) == Break::Sentence
-    };
-    let stray_at = |at: usize| {
-        let (before, after) = (&words[at - 1].word, &words[at].word);
-        if let Some(first) = (at.saturating_sub(MAX_STRAY_WORDS)..at).rev().find(is_edge) {
-            let start = window.frames_before(after.start - REACH);
-            let other_side = start..window.frame_count().min(start + HEARD_FRAMES);
-            return Some(Stray {
-                words: first..at,
-                leads: true,
+impl Flaw for Stray {
+    fn find(window: &Window, words: &[AlignedWord]) -> Vec<Self> {
+        let break_before = |at: usize| between(&words[at - 1].word.text, &words[at].word.text);
+        let pause_before = |at: usize| words[at].word.start - words[at - 1].word.end >= PAUSE;
+        let is_edge = |&at: &usize| {
+            at == 0 || at == words.len() || pause_before(at) || break_before(at) == Break::Sentence
+        };
+        let stray_at = |at: usize| {
+            let (before, after) = (&words[at - 1].word, &words[at].word);
+            if let Some(first) = (at.saturating_sub(MAX_STRAY_WORDS)..at).rev().find(is_edge) {
+                let start = window.frames_before(after.start - REACH);
+                let other_side = start..window.frame_count().min(start + HEARD_FRAMES);
+                return Some(Self {
+                    words: first..at,
+                    leads: true,
+                    other_side,
+                });
+            }
+            let last = (at + 1..=words.len().min(at + MAX_STRAY_WORDS)).find(is_edge)?;
+            let end = window.frames_before(before.end + REACH);
+            let other_side = end.saturating_sub(HEARD_FRAMES)..end;
+            Some(Self {
+                words: at..last,
+                leads: false,
                 other_side,
-            });
-        }
-        let last = (at + 1..=words.len().min(at + MAX_STRAY_WORDS)).find(is_edge)?;
-        let end = window.frames_before(before.end + REACH);
-        let other_side = end.saturating_sub(HEARD_FRAMES)..end;
-        Some(Stray {
-            words: at..last,
-            leads: false,
-            other_side,
-        })
-    };
-    let pauses =
-        (1..words.len()).filter(|&at| pause_before(at) && break_before(at) != Break::Sentence);
-    pauses
-        .filter_map(stray_at)
-        .filter(|stray| !stray.other_side.is_empty())
-        .collect()
-}
+            })
+        };
+        let pauses =
+            (1..words.len()).filter(|&at| pause_before(at) && break_before(at) != Break::Sentence);
+        pauses
+            .filter_map(stray_at)
+            .filter(|stray| !stray.other_side.is_empty())
+            .collect()
+    }
 
-impl Stray {
-    /// Moves the words across the pause, if they are among those `heard` there.
-    pub fn retime(&self, words: &mut [AlignedWord], heard: &[AlignedWord]) {
+    fn part(&self, window: &Window) -> Window {
+        window.part(self.other_side.clone())
+    }
+
+    /// Moves the words across the pause, if they are among those heard there.
+    fn mend(self, words: &mut Vec<AlignedWord>, alone: Reading) {
+        let heard = alone.words;
         let is_same = |(one, other): (&AlignedWord, &AlignedWord)| {
             text::letters(&one.word.text) == text::letters(&other.word.text)
         };
