@@ -41,3 +41,7 @@ pub fn greatest_difference(one: &[f32], other: &[f32]) -> f32 {
     let differences = one.iter().zip(other).map(|(a, b)| (a - b).abs());
     differences.max_by(f32::total_cmp).unwrap()
 }
+
+pub fn dot(one: &[f32], other: &[f32]) -> f32 {
+    one.iter().zip(other).map(|(a, b)| a * b).sum()
+}

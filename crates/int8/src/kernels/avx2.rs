@@ -1,11 +1,73 @@
-//! The kernel for CPUs without VNNI. They multiply 16 bits as fast as 8, so the two lines of a
-//! fine row are joined, and cost no more than one.
+//! The kernels for CPUs without VNNI.
 
-use super::{PANEL, Precision, Quads, TileSums};
+use super::{PANEL, Quads, TILE, Tile, TileSums};
 use std::arch::x86_64::*;
 
-/// With two vectors of sums each, this many rows fill the registers.
-const ROWS: usize = 3;
+/// Columns that are worked on at a time, in two vectors.
+const BLOCK_COLUMNS: usize = 2 * LANES;
+/// The quads in one panel of depth.
+const RUN: usize = PANEL / 4;
+
+/// Adds up a run of products in 16 bits. They wrap around, but [`super::levels`] sees to it that the
+/// true sum fits, once the zero point is out.
+#[target_feature(enable = "avx2")]
+pub fn multiply_coarse<const LINES: usize>(tile: Tile, panel: &[Quads], sums: &mut TileSums) {
+    let (runs, _) = panel.as_chunks::<RUN>();
+    let (values, _) = tile.values.as_chunks::<4>().0.as_chunks::<RUN>();
+    let ones = _mm256_set1_epi16(1);
+    sums[..LINES].fill([0; PANEL]);
+    for (index, run) in runs.iter().enumerate() {
+        let place = |line: usize| line * runs.len() + index;
+        let lines: [_; LINES] = std::array::from_fn(|line| &values[place(line)]);
+        let offsets: [i32; LINES] =
+            std::array::from_fn(|line| bytemuck::cast(tile.offsets[place(line)]));
+        for block in 0..PANEL / BLOCK_COLUMNS {
+            let mut totals = [[_mm256_setzero_si256(); 2]; LINES];
+            for (totals, offset) in totals.iter_mut().zip(offsets) {
+                *totals = [_mm256_set1_epi32(offset); 2];
+            }
+            for (step, quads) in run.iter().enumerate() {
+                let columns: [__m256i; 2] =
+                    bytemuck::cast(quads.0.as_chunks::<BLOCK_COLUMNS>().0[block]);
+                for (totals, line) in totals.iter_mut().zip(lines) {
+                    let values = _mm256_set1_epi32(bytemuck::cast(line[step]));
+                    for (total, columns) in totals.iter_mut().zip(columns) {
+                        *total = add_pairs(*total, columns, values);
+                    }
+                }
+            }
+            for (sums, totals) in sums.iter_mut().zip(totals) {
+                let (sums, _) = sums[block * BLOCK_COLUMNS..].as_chunks_mut::<LANES>();
+                for (sums, total) in sums.iter_mut().zip(totals) {
+                    let wide = _mm256_madd_epi16(total, ones);
+                    *sums = bytemuck::cast(_mm256_add_epi32(bytemuck::cast(*sums), wide));
+                }
+            }
+        }
+    }
+}
+
+/// In assembly, since the compiler would put the additions off and run out of registers.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn add_pairs(mut total: __m256i, columns: __m256i, values: __m256i) -> __m256i {
+    // SAFETY: it touches only these registers.
+    unsafe {
+        std::arch::asm!(
+            "vpmaddubsw {pairs}, {columns}, {values}",
+            "vpaddw {total}, {total}, {pairs}",
+            total = inout(ymm_reg) total,
+            columns = in(ymm_reg) columns,
+            values = in(ymm_reg) values,
+            pairs = out(ymm_reg) _,
+            options(nomem, nostack, preserves_flags),
+        );
+    }
+    total
+}
+
+/// The fine rows in a tile.
+const ROWS: usize = TILE / 2;
 /// The most quads whose products with 16 bits are sure to fit in 32.
 const MAX_QUADS: usize = 64;
 /// Sums in a vector.
@@ -15,28 +77,22 @@ const LANES: usize = 8;
 /// second array has its second and fourth.
 type WideRow = [[i32; MAX_QUADS]; 2];
 
+/// Joins the two lines of each row, and multiplies in 16 bits.
 #[target_feature(enable = "avx2")]
-pub fn multiply(lines: &[i8], precision: Precision, panel: &[Quads], sums: &mut TileSums) {
+pub fn multiply_fine(lines: &[i8], panel: &[Quads], sums: &mut TileSums) {
     let depth = panel.len() * 4;
-    let lines_per_row = precision.lines_per_row();
     let mut rows = [[[0; MAX_QUADS]; 2]; ROWS];
-    let groups = lines.chunks(ROWS * lines_per_row * depth);
-    for (group, sums) in groups.zip(sums.chunks_mut(ROWS * lines_per_row)) {
-        sums.fill([0; PANEL]);
-        for (part, quads) in panel.chunks(MAX_QUADS).enumerate() {
-            for (wide, row) in rows.iter_mut().zip(group.chunks(lines_per_row * depth)) {
-                let line =
-                    |index: usize| &row[index * depth + part * MAX_QUADS * 4..][..quads.len() * 4];
-                match precision {
-                    Precision::Coarse => widen(None, line(0), wide),
-                    Precision::Fine => widen(Some(line(0)), line(1), wide),
-                }
-            }
-            match group.len() / lines_per_row / depth {
-                1 => add_products::<1>(&rows, quads, precision, sums),
-                2 => add_products::<2>(&rows, quads, precision, sums),
-                _ => add_products::<ROWS>(&rows, quads, precision, sums),
-            }
+    sums.fill([0; PANEL]);
+    for (part, quads) in panel.chunks(MAX_QUADS).enumerate() {
+        for (wide, row) in rows.iter_mut().zip(lines.chunks(2 * depth)) {
+            let line =
+                |index: usize| &row[index * depth + part * MAX_QUADS * 4..][..quads.len() * 4];
+            widen(line(0), line(1), wide);
+        }
+        match lines.len() / (2 * depth) {
+            1 => add_products::<1>(&rows, quads, sums),
+            2 => add_products::<2>(&rows, quads, sums),
+            _ => add_products::<ROWS>(&rows, quads, sums),
         }
     }
 }
@@ -44,13 +100,13 @@ pub fn multiply(lines: &[i8], precision: Precision, panel: &[Quads], sums: &mut 
 /// Makes each value 256 times its high byte, plus its low byte. Both are signed.
 #[target_feature(enable = "avx2")]
 #[inline]
-fn widen(high: Option<&[i8]>, low: &[i8], [evens, odds]: &mut WideRow) {
+fn widen(high: &[i8], low: &[i8], [evens, odds]: &mut WideRow) {
     let (evens, _) = evens.as_chunks_mut::<LANES>();
     let (odds, _) = odds.as_chunks_mut::<LANES>();
     let (lows, _) = low.as_chunks::<32>();
     for (index, (low, (even, odd))) in lows.iter().zip(evens.iter_mut().zip(odds)).enumerate() {
         let low: __m256i = bytemuck::cast(*low);
-        let high = bytemuck::cast(high.map_or([0; 32], |high| high.as_chunks::<32>().0[index]));
+        let high = bytemuck::cast(high.as_chunks::<32>().0[index]);
         // Takes the upper byte of each 16 bits.
         let join = |high, low| {
             let high = _mm256_and_si256(high, _mm256_set1_epi16(!0xff));
@@ -61,17 +117,11 @@ fn widen(high: Option<&[i8]>, low: &[i8], [evens, odds]: &mut WideRow) {
     }
 }
 
-/// Adds the products of the first `COUNT` rows to `sums`. A fine row's sum is split over its two
+/// Adds the products of the first `COUNT` rows to `sums`. A row's sum is split over its two
 /// lines.
 #[target_feature(enable = "avx2")]
 #[inline]
-fn add_products<const COUNT: usize>(
-    rows: &[WideRow; ROWS],
-    quads: &[Quads],
-    precision: Precision,
-    sums: &mut [[i32; PANEL]],
-) {
-    const BLOCK_COLUMNS: usize = 2 * LANES;
+fn add_products<const COUNT: usize>(rows: &[WideRow; ROWS], quads: &[Quads], sums: &mut TileSums) {
     for block in 0..PANEL / BLOCK_COLUMNS {
         let mut totals = [[_mm256_setzero_si256(); 2]; COUNT];
         for (step, quads) in (0..MAX_QUADS).zip(quads) {
@@ -92,19 +142,11 @@ fn add_products<const COUNT: usize>(
                 }
             }
         }
-        let rows_of_sums = sums.chunks_mut(precision.lines_per_row());
-        for (totals, sums) in totals.into_iter().zip(rows_of_sums) {
+        for (totals, [high, low]) in totals.into_iter().zip(sums.as_chunks_mut().0) {
             let totals: [i32; BLOCK_COLUMNS] = bytemuck::cast(totals);
-            let add = |sums: &mut [i32; PANEL], part: fn(i32) -> i32| {
-                for (sum, total) in sums[block * BLOCK_COLUMNS..].iter_mut().zip(totals) {
-                    *sum += part(total);
-                }
-            };
-            if let [high, low] = sums {
-                add(high, |total| total >> 8);
-                add(low, |total| total & 0xff);
-            } else {
-                add(&mut sums[0], |total| total);
+            for (column, total) in (block * BLOCK_COLUMNS..).zip(totals) {
+                high[column] += total >> 8;
+                low[column] += total & 0xff;
             }
         }
     }

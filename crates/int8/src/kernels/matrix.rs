@@ -1,20 +1,26 @@
 //! The right side of a product, and the product itself.
 
-use super::vector::{greater, peak, round, with_widest_vectors};
-use super::{Isa, MAX_LEVEL, PANEL, Quads, QuantizedRows, TILE, ZERO_POINT};
+use super::levels::scale_of;
+use super::rotation::{rotate, rotate_back};
+use super::vector::{greater, round, with_widest_vectors};
+use super::{Isa, MAX_LEVEL, PANEL, Precision, Quads, QuantizedRows, TILE, ZERO_POINT};
 use rayon::prelude::*;
+use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
 use std::ops::Range;
 
 /// A column of zeros is scaled as if it had about this peak.
 const MIN_PEAK: f32 = 1e-30;
-const MAX_INVERSE_SCALE: f32 = 1e30;
 /// Fewer weights than this are not worth handing to another thread.
 const MIN_TASK_BYTES: usize = 128 << 10;
+/// With fewer, the weights stream in order, and the CPU fetches ahead by itself.
+const MIN_TILES_TO_PREFETCH: usize = 3;
 
 /// Weights, keys or values in int8, laid out for the kernels. Each column has its own scale and
 /// bias. Both sizes are padded with zeros to a multiple of [`PANEL`].
 pub struct PackedMatrix {
     isa: Isa,
+    /// That of the rows that it takes.
+    precision: Precision,
     /// Panel after panel.
     quads: Vec<Quads>,
     depth: usize,
@@ -29,6 +35,7 @@ impl PackedMatrix {
         let zeros = Quads([u32::from_le_bytes([ZERO_POINT as u8; 4]); PANEL]);
         Self {
             isa,
+            precision: Precision::Coarse,
             quads: vec![zeros; columns / PANEL * depth / 4],
             depth,
             scales: vec![0.0; columns],
@@ -40,13 +47,17 @@ impl PackedMatrix {
     pub fn from_columns(isa: Isa, values: &[f32], depth: usize) -> Self {
         let mut packed = Self::zeros(isa, values.len() / depth, depth);
         let mut bytes = vec![ZERO_POINT as u8; packed.depth];
+        let mut rotated = vec![0.0; packed.depth];
         with_widest_vectors(
             #[inline(always)]
             || {
                 for (index, column) in values.chunks(depth).enumerate() {
-                    let scale = peak(column, f32::MIN_POSITIVE) / MAX_LEVEL;
-                    let inverse = (1.0 / scale).min(MAX_INVERSE_SCALE);
-                    for (byte, value) in bytes.iter_mut().zip(column) {
+                    rotated[..depth].copy_from_slice(column);
+                    rotated[depth..].fill(0.0);
+                    rotate(&mut rotated);
+                    let scale = scale_of(&rotated);
+                    let inverse = 1.0 / scale;
+                    for (byte, value) in bytes.iter_mut().zip(&rotated) {
                         *byte = (round(value * inverse) + ZERO_POINT) as u8;
                     }
                     let panel = &mut packed.quads[index / PANEL * packed.depth / 4..];
@@ -60,9 +71,10 @@ impl PackedMatrix {
         packed
     }
 
-    /// From the rows of a matrix that is one panel wide.
+    /// From the rows of a matrix that is one panel wide, for [`QuantizedRows::of_weights`].
     pub fn from_rows(isa: Isa, rows: &[[f32; PANEL]]) -> Self {
         let mut packed = Self::zeros(isa, PANEL, rows.len());
+        packed.precision = Precision::Fine;
         with_widest_vectors(
             #[inline(always)]
             || {
@@ -114,42 +126,50 @@ impl PackedMatrix {
     }
 
     /// One column as floats, without the bias.
-    pub fn column(&self, index: usize) -> impl Iterator<Item = f32> {
-        self.panel(index / PANEL)
-            .iter()
-            .flat_map(move |quads| quads.0[index % PANEL].to_le_bytes())
-            .map(move |byte| (f32::from(byte) - ZERO_POINT as f32) * self.scales[index])
+    pub fn column(&self, index: usize) -> Vec<f32> {
+        let quads = self.panel(index / PANEL).iter();
+        let bytes = quads.flat_map(|quads| quads.0[index % PANEL].to_le_bytes());
+        let value = |byte| (f32::from(byte) - ZERO_POINT as f32) * self.scales[index];
+        let mut column: Vec<f32> = bytes.map(value).collect();
+        rotate_back(&mut column);
+        column
     }
 
     /// `rows` times this, plus the bias, on the calling thread. Panics if the depths differ.
     pub fn multiply(&self, rows: &QuantizedRows) -> Vec<f32> {
-        let mut out = vec![0.0; rows.count() * self.columns()];
-        self.multiply_into(rows, 0..self.columns() / PANEL, &mut out);
+        self.multiply_panels(rows, 0..self.columns() / PANEL)
+    }
+
+    /// The same, for the columns of some panels only.
+    pub fn multiply_panels(&self, rows: &QuantizedRows, panels: Range<usize>) -> Vec<f32> {
+        let mut out = vec![0.0; rows.count() * panels.len() * PANEL];
+        let mut out_rows: Vec<_> = out.as_chunks_mut().0.chunks_mut(panels.len()).collect();
+        self.multiply_into(rows, panels, &mut out_rows);
         out
     }
 
     /// The same product on all threads, each taking some of the columns. It suits few rows and many
-    /// weights. There must be at least one row.
+    /// weights.
     pub fn multiply_parallel(&self, rows: &QuantizedRows) -> Vec<f32> {
         let panels = self.columns() / PANEL;
-        let count = rows.count();
         let panels_per_task = panels
             .div_ceil(2 * rayon::current_num_threads())
             .max(MIN_TASK_BYTES / (self.depth * PANEL));
-        let values_per_task = count * panels_per_task * PANEL;
-        let mut parts = vec![0.0; count * self.columns()];
-        let tasks = parts.par_chunks_mut(values_per_task).enumerate();
-        tasks.for_each(|(task, part)| {
-            let first = task * panels_per_task;
-            self.multiply_into(rows, first..panels.min(first + panels_per_task), part);
-        });
-        let mut out = Vec::with_capacity(parts.len());
-        for row in 0..count {
-            for part in parts.chunks(values_per_task) {
-                let width = part.len() / count;
-                out.extend_from_slice(&part[row * width..][..width]);
+        let mut out = vec![0.0; rows.count() * self.columns()];
+        let mut tasks: Vec<Vec<_>> = Vec::new();
+        tasks.resize_with(panels.div_ceil(panels_per_task), Vec::new);
+        for row in out.as_chunks_mut().0.chunks_mut(panels) {
+            for (task, part) in tasks.iter_mut().zip(row.chunks_mut(panels_per_task)) {
+                task.push(part);
             }
         }
+        tasks
+            .into_par_iter()
+            .enumerate()
+            .for_each(|(task, mut parts)| {
+                let first = task * panels_per_task;
+                self.multiply_into(rows, first..panels.min(first + panels_per_task), &mut parts);
+            });
         out
     }
 
@@ -159,11 +179,16 @@ impl PackedMatrix {
     }
 
     /// Each row of `out` is as wide as these panels.
-    fn multiply_into(&self, rows: &QuantizedRows, panels: Range<usize>, out: &mut [f32]) {
-        assert_eq!(rows.depth, self.depth);
-        let panel_count = panels.len();
-        let lines_per_row = rows.precision.lines_per_row();
-        let (out, _) = out.as_chunks_mut::<PANEL>();
+    fn multiply_into(
+        &self,
+        rows: &QuantizedRows,
+        panels: Range<usize>,
+        out: &mut [&mut [[f32; PANEL]]],
+    ) {
+        assert_eq!((rows.depth, rows.precision), (self.depth, self.precision));
+        let lines_per_row = rows.lines_per_row;
+        let zero_point = self.isa.zero_point_left(rows.precision);
+        let tiles = rows.lines.len().div_ceil(TILE);
         let mut sums = [[0; PANEL]; TILE];
         with_widest_vectors(
             #[inline(always)]
@@ -172,21 +197,21 @@ impl PackedMatrix {
                     let quads = self.panel(panel);
                     let scales = &self.scales.as_chunks::<PANEL>().0[panel];
                     let bias = &self.bias.as_chunks::<PANEL>().0[panel];
-                    let tiles = rows.values.chunks(TILE * self.depth);
                     let mut row = 0;
-                    for (values, lines) in tiles.zip(rows.lines.chunks(TILE)) {
-                        self.isa.multiply(values, rows.precision, quads, &mut sums);
+                    for (index, lines) in rows.lines.chunks(TILE).enumerate() {
+                        self.prefetch(panel + 1, index, tiles);
+                        self.isa.multiply(rows.tile(index), quads, &mut sums);
                         let lines_by_row = lines.chunks(lines_per_row);
                         for (lines, sums) in lines_by_row.zip(sums.chunks(lines_per_row)) {
                             let mut total = *bias;
                             for (line, sums) in lines.iter().zip(sums) {
                                 for column in 0..PANEL {
-                                    let product = (sums[column] - ZERO_POINT * line.sum) as f32;
+                                    let product = (sums[column] - zero_point * line.sum) as f32;
                                     let scale = line.scale * scales[column];
                                     total[column] = product.mul_add(scale, total[column]);
                                 }
                             }
-                            out[row * panel_count + place] = total;
+                            out[row][place] = total;
                             row += 1;
                         }
                     }
@@ -194,80 +219,93 @@ impl PackedMatrix {
             },
         );
     }
+
+    /// Fetches one part of a panel ahead, or the first tile would wait for memory and the rest not.
+    #[inline(always)]
+    fn prefetch(&self, panel: usize, part: usize, parts: usize) {
+        if parts < MIN_TILES_TO_PREFETCH || (panel + 1) * PANEL > self.columns() {
+            return;
+        }
+        let quads = self.panel(panel);
+        for quads in &quads[quads.len() * part / parts..quads.len() * (part + 1) / parts] {
+            for cache_line in quads.0.as_chunks::<16>().0 {
+                // SAFETY: every x86-64 has this instruction, and it reads nothing.
+                unsafe { _mm_prefetch::<_MM_HINT_T1>(cache_line.as_ptr().cast()) };
+            }
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::Precision;
-    use crate::testing::{every_isa, greatest_difference, noise, seeded};
+    use crate::testing::{dot, every_isa, greatest_difference, noise, seeded};
     use proptest::prelude::*;
 
-    /// Whole numbers in columns that reach 127. They are held exactly.
-    fn exact_weights(columns: usize, depth: usize, seed: usize) -> Vec<f32> {
-        let weight = |index: usize| match index % depth {
-            0 => 127.0,
-            _ => ((index * index + seed) % 255) as f32 - 127.0,
-        };
-        (0..columns * depth).map(weight).collect()
-    }
-
-    fn dot(one: &[f32], other: &[f32]) -> f32 {
-        one.iter().zip(other).map(|(a, b)| a * b).sum()
+    fn product(isa: Isa, weights: &[f32], values: &[f32], depth: usize) -> Vec<f32> {
+        let packed = PackedMatrix::from_columns(isa, weights, depth);
+        let rows = QuantizedRows::new(values, depth);
+        let product = packed.multiply(&rows);
+        assert_eq!(product, packed.multiply_parallel(&rows));
+        let columns = weights.len() / depth;
+        let unpadded = product
+            .chunks(packed.columns())
+            .flat_map(|row| &row[..columns]);
+        unpadded.copied().collect()
     }
 
     proptest! {
         #![proptest_config(seeded(48))]
 
         #[test]
-        fn every_kernel_gives_the_product(
-            count in 1..15usize,
-            columns in 1..140usize,
+        fn every_kernel_gives_the_same_product(
+            count in 1..27usize,
+            columns in 1..700usize,
             depth in 1..600usize,
             seed in 1..1000usize,
         ) {
-            let weights = exact_weights(columns, depth, seed);
-            let values = noise(count * depth, seed);
+            let (weights, values) = (noise(columns * depth, seed), noise(count * depth, seed + 1));
             let exact: Vec<f32> = values
                 .chunks(depth)
                 .flat_map(|row| weights.chunks(depth).map(|column| dot(row, column)))
                 .collect();
+            let first = product(every_isa()[0], &weights, &values, depth);
+            prop_assert!(greatest_difference(&first, &exact) < 0.06 * (depth as f32).sqrt());
             for isa in every_isa() {
-                let packed = PackedMatrix::from_columns(isa, &weights, depth);
-                // Only the rows' rounding is left, and each value of the depth adds to it.
-                for (precision, error) in [(Precision::Coarse, 0.5), (Precision::Fine, 0.005)] {
-                    let rows = QuantizedRows::new(&values, depth, precision);
-                    let product = packed.multiply(&rows);
-                    prop_assert_eq!(&product, &packed.multiply_parallel(&rows));
-                    let unpadded = product.chunks(packed.columns()).map(|row| &row[..columns]);
-                    let found = unpadded.collect::<Vec<_>>().concat();
-                    let difference = greatest_difference(&found, &exact);
-                    prop_assert!(difference <= error * depth as f32, "{isa:?} {precision:?}");
-                }
+                prop_assert_eq!(&product(isa, &weights, &values, depth), &first, "{:?}", isa);
+            }
+        }
+
+        /// A row times itself, or its opposite, gives the largest sums that there can be.
+        #[test]
+        fn the_largest_sums_overflow_no_kernel(
+            panels in 1..81usize,
+            period in 1..70usize,
+            run in 1..70usize,
+            is_even in any::<bool>(),
+        ) {
+            let depth = panels * PANEL;
+            let value = |(index, noise): (usize, f32)| match (index % period < run, is_even) {
+                (true, true) => 1.0,
+                (true, false) => noise,
+                (false, _) => 0.0,
+            };
+            let mut row: Vec<f32> = noise(depth, period).into_iter().enumerate().map(value).collect();
+            rotate_back(&mut row);
+            let both: Vec<f32> = row.iter().copied().chain(row.iter().map(|x| -x)).collect();
+            let square = dot(&row, &row);
+            for isa in every_isa() {
+                let found = product(isa, &both, &both, depth);
+                let error = greatest_difference(&found, &[square, -square, -square, square]);
+                prop_assert!(error < 0.04 * square, "{isa:?}: {found:?} for {square}");
             }
         }
     }
 
     #[test]
-    fn the_largest_values_overflow_no_kernel() {
-        const DEPTH: usize = 5120;
-        for isa in every_isa() {
-            for (weight, value) in [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0)] {
-                let rows = QuantizedRows::new(&[value; DEPTH], DEPTH, Precision::Fine);
-                let packed = PackedMatrix::from_columns(isa, &[weight; DEPTH], DEPTH);
-                let found = packed.multiply(&rows)[0];
-                let exact = weight * value * DEPTH as f32;
-                assert!((found - exact).abs() < 0.01, "{isa:?}: {found}");
-            }
-        }
-    }
-
-    #[test]
-    fn a_product_that_is_split_between_threads_is_put_together_in_order() {
-        const DEPTH: usize = 512;
-        let weights = exact_weights(11 * PANEL, DEPTH, 3);
-        let packed = PackedMatrix::from_columns(every_isa()[0], &weights, DEPTH);
-        let rows = QuantizedRows::new(&noise(3 * DEPTH, 5), DEPTH, Precision::Fine);
-        assert_eq!(packed.multiply_parallel(&rows), packed.multiply(&rows));
+    fn a_column_comes_back_as_it_was_given() {
+        let weights = noise(70 * 384, 4);
+        let packed = PackedMatrix::from_columns(every_isa()[0], &weights, 384);
+        assert!(greatest_difference(&packed.column(67), &weights[67 * 384..][..384]) < 0.05);
     }
 }

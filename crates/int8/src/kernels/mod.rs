@@ -2,14 +2,17 @@
 
 mod avx2;
 mod isa;
+mod levels;
 mod matrix;
+mod rotation;
 mod rows;
 pub mod vector;
 mod vnni;
 
 pub use isa::Isa;
 pub use matrix::PackedMatrix;
-pub use rows::{Precision, QuantizedRows};
+use rows::Precision;
+pub use rows::QuantizedRows;
 
 /// A packed matrix is stored in panels of this many columns.
 pub const PANEL: usize = 64;
@@ -25,6 +28,15 @@ const ZERO_POINT: i32 = 128;
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 struct Quads([u32; PANEL]);
+
+/// Up to [`TILE`] lines, as a kernel takes them.
+#[derive(Clone, Copy)]
+struct Tile<'a> {
+    precision: Precision,
+    values: &'a [i8],
+    /// Empty for fine rows.
+    offsets: &'a [[i16; 2]],
+}
 
 /// For each line of a tile, its dot product with each column of a panel.
 type TileSums = [[i32; PANEL]; TILE];

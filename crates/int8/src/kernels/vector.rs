@@ -1,6 +1,6 @@
 //! Loops over floats, written so that the compiler vectorises them for whichever CPU runs them.
 
-use rten_simd::SimdOp;
+pub use super::isa::with_widest_vectors;
 
 /// Floats that are worked on side by side: four vectors of AVX-512.
 pub const BLOCK: usize = 64;
@@ -8,23 +8,6 @@ pub const BLOCK: usize = 64;
 /// low bits.
 const ROUNDER: f32 = 12_582_912.0;
 const MANTISSA_BITS: u32 = 23;
-
-/// Compiles `work` once for each vector width, and runs the widest that the CPU has. `work`, and
-/// whatever it calls, must be `#[inline(always)]`.
-#[inline(always)]
-pub fn with_widest_vectors<T>(work: impl FnOnce() -> T) -> T {
-    struct Widest<F>(F);
-
-    impl<T, F: FnOnce() -> T> SimdOp for Widest<F> {
-        type Output = T;
-
-        #[inline(always)]
-        fn eval<I: rten_simd::Isa>(self, _: I) -> T {
-            self.0()
-        }
-    }
-    Widest(work).dispatch()
-}
 
 /// Maps each value and joins the results. The compiler may not reorder floats, so the lanes are
 /// spelt out, and each begins at `start`.
@@ -65,12 +48,6 @@ pub fn sum(values: &[f32]) -> f32 {
     reduce(values, 0.0, |value| value, |a, b| a + b)
 }
 
-/// The greatest magnitude among the values, and at least `floor`.
-#[inline(always)]
-pub fn peak(values: &[f32], floor: f32) -> f32 {
-    reduce(values, floor, f32::abs, greater)
-}
-
 /// Unlike `f32::max` it has no rule for NaN, so it is one instruction.
 #[inline(always)]
 pub fn greater(one: f32, other: f32) -> f32 {
@@ -93,27 +70,31 @@ pub fn round(value: f32) -> i32 {
     (value + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i32
 }
 
-/// A softmax without its last division. Replaces each value with e to the power of its distance
-/// below the greatest, to four digits, and returns their sum. No result is under 2 to the -60th.
-pub fn exponentiate(values: &mut [f32]) -> f32 {
-    // Anything lower could end as a subnormal number, and those are slow.
-    const MIN_POWER: f32 = -60.0;
+/// 2 to a power, to four digits. A power is kept above -60, since a subnormal number is slow.
+#[inline(always)]
+pub fn exp2(power: f32) -> f32 {
     // A cubic for 2 to the power of x, between -0.5 and 0.5.
     const LINEAR: f32 = 0.693_282_9;
     const SQUARE: f32 = 0.242_210_98;
     const CUBE: f32 = 0.055_008_93;
+    let power = greater(-60.0, power);
+    let rounded = power + ROUNDER;
+    let x = power - (rounded - ROUNDER);
+    let near_one = x.mul_add(x.mul_add(x.mul_add(CUBE, SQUARE), LINEAR), 1.0);
+    // The whole part of the power goes straight into the float's exponent.
+    let exponent = rounded.to_bits() << MANTISSA_BITS;
+    f32::from_bits(near_one.to_bits().wrapping_add(exponent))
+}
+
+/// A softmax without its last division. Replaces each value with e to the power of its distance
+/// below the greatest, and returns their sum.
+pub fn exponentiate(values: &mut [f32]) -> f32 {
     with_widest_vectors(
         #[inline(always)]
         || {
             let greatest = reduce(values, f32::MIN, |value| value, greater);
             for value in values.iter_mut() {
-                let power = greater(MIN_POWER, (*value - greatest) * std::f32::consts::LOG2_E);
-                let rounded = power + ROUNDER;
-                let x = power - (rounded - ROUNDER);
-                let near_one = x.mul_add(x.mul_add(x.mul_add(CUBE, SQUARE), LINEAR), 1.0);
-                // The whole part of the power goes straight into the float's exponent.
-                let exponent = rounded.to_bits() << MANTISSA_BITS;
-                *value = f32::from_bits(near_one.to_bits().wrapping_add(exponent));
+                *value = exp2((*value - greatest) * std::f32::consts::LOG2_E);
             }
             sum(values)
         },

@@ -1,7 +1,7 @@
 //! Scaled dot-product attention: in int8 over a whole window, and in floats over a KV cache.
 
 use crate::kernels::vector::{dot, exponentiate, with_widest_vectors};
-use crate::kernels::{Isa, PANEL, PackedMatrix, Precision, QuantizedRows};
+use crate::kernels::{Isa, PANEL, PackedMatrix, QuantizedRows};
 
 /// The width of every head, which is one panel of the kernels.
 pub const HEAD_WIDTH: usize = PANEL;
@@ -58,25 +58,17 @@ impl KvHead {
         head
     }
 
-    /// Attends with queries of [`HEAD_WIDTH`] values, which are quantised to `precision`.
-    pub fn attend<'a>(
-        &self,
-        queries: impl ExactSizeIterator<Item = &'a [f32]>,
-        precision: Precision,
-    ) -> Attended {
+    /// Attends with queries of [`HEAD_WIDTH`] values.
+    pub fn attend<'a>(&self, queries: impl ExactSizeIterator<Item = &'a [f32]>) -> Attended {
         let count = queries.len();
         let padded_steps = self.keys.columns();
-        let mut rows = QuantizedRows::with_capacity(count, HEAD_WIDTH, precision);
+        let mut rows = QuantizedRows::with_capacity(count, HEAD_WIDTH);
         for query in queries {
-            rows.push(query, None, QUERY_SCALE);
+            rows.push(query, QUERY_SCALE);
         }
         let mut weights = self.keys.multiply(&rows);
-        // Much of the weight can lie in hundreds of small values, which 8 bits would lose.
-        let mut rows = QuantizedRows::with_capacity(count, padded_steps, Precision::Fine);
-        for weights in weights.chunks_mut(padded_steps) {
-            let total = exponentiate(weights);
-            rows.push(weights, Some(1.0), 1.0 / total);
-        }
+        let totals: Vec<f32> = weights.chunks_mut(padded_steps).map(exponentiate).collect();
+        let rows = QuantizedRows::of_weights(&weights, &totals);
         Attended {
             outputs: self.values.multiply(&rows),
             weights,
@@ -206,19 +198,17 @@ mod tests {
             let queries = sharp_queries(count, seed + 1);
             for isa in every_isa() {
                 let head = KvHead::new(isa, &blocks, ROW, HEAD_WIDTH, 3 * HEAD_WIDTH);
-                for precision in [Precision::Coarse, Precision::Fine] {
-                    let attended = head.attend(queries.chunks(HEAD_WIDTH), precision);
-                    for (index, query) in queries.chunks(HEAD_WIDTH).enumerate() {
-                        let expected = reference(query, &rows, 1);
-                        let error = greatest_difference(attended.output(index), &expected.output);
-                        prop_assert!(error < 0.03, "{isa:?} {precision:?}: {error}");
+                let attended = head.attend(queries.chunks(HEAD_WIDTH));
+                for (index, query) in queries.chunks(HEAD_WIDTH).enumerate() {
+                    let expected = reference(query, &rows, 1);
+                    let error = greatest_difference(attended.output(index), &expected.output);
+                    prop_assert!(error < 0.03, "{isa:?}: {error}");
 
-                        let weights = attended.weights(index);
-                        let total: f32 = weights.iter().sum();
-                        let shares: Vec<f32> = weights.iter().map(|w| w / total).collect();
-                        let error = greatest_difference(&shares[..steps], &expected.weights);
-                        prop_assert!(error < 0.02, "{isa:?} {precision:?}: {error}");
-                    }
+                    let weights = attended.weights(index);
+                    let total: f32 = weights.iter().sum();
+                    let shares: Vec<f32> = weights.iter().map(|w| w / total).collect();
+                    let error = greatest_difference(&shares[..steps], &expected.weights);
+                    prop_assert!(error < 0.02, "{isa:?}: {error}");
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! A convolution along time.
 
-use super::gelu;
-use crate::kernels::{PackedMatrix, Precision, QuantizedRows};
+use super::Activation;
+use crate::kernels::{PackedMatrix, QuantizedRows};
 use rayon::prelude::*;
 
 const TAPS: usize = 3;
@@ -22,14 +22,14 @@ impl Convolution {
         // Neighbouring rows already lie in memory as one input.
         let inputs = padded.windows(TAPS * channels);
         let inputs: Vec<&[f32]> = inputs.step_by(self.stride * channels).collect();
+        // Neighbouring frames are nearly alike, and it is their differences that count.
         let convolve = |inputs: &[&[f32]]| {
-            let mut rows =
-                QuantizedRows::with_capacity(inputs.len(), TAPS * channels, Precision::Fine);
+            let mut rows = QuantizedRows::with_capacity(inputs.len(), TAPS * channels).with_remainders();
             for input in inputs {
-                rows.push(input, None, 1.0);
+                rows.push(input, 1.0);
             }
             let mut outputs = self.weights.multiply(&rows);
-            gelu(&mut outputs);
+            Activation::Gelu.apply(&mut outputs);
             outputs
         };
         let blocks: Vec<Vec<f32>> = inputs.par_chunks(block).map(convolve).collect();

@@ -1,41 +1,35 @@
 //! The parts of a transformer, for any model. States are passed as one row of floats after another.
 
+mod activation;
 mod attention;
 mod convolution;
 mod feed_forward;
 mod norm;
 
+pub use activation::{Activation, sigmoid};
 pub use attention::{Attended, HEAD_WIDTH, KvHead, attend_to_cache};
 pub use convolution::Convolution;
 pub use feed_forward::FeedForward;
 pub use norm::LayerNorm;
 
-use crate::kernels::{PackedMatrix, Precision, QuantizedRows};
+use crate::kernels::{PackedMatrix, QuantizedRows};
 
-/// How a linear layer is computed, which depends on how many rows there are.
+/// How a linear layer is shared between threads, which depends on how many rows there are.
 #[derive(Clone, Copy, Debug)]
 pub enum Workload {
-    /// A block of an encoder's many rows. It is bound by arithmetic, so rows are coarse, and each
-    /// block keeps to one thread.
+    /// One block of many rows. Other threads have other blocks.
     Block,
-    /// One step of a decoder's few rows. It is bound by reading the weights, so fine rows cost
-    /// little, and the threads share the weights out.
-    Step,
+    /// All the rows that there are. The threads share the weights out, so each is read once.
+    Whole,
 }
 
 impl Workload {
     /// Applies a linear layer to rows of `width` values.
     pub fn linear(self, weights: &PackedMatrix, rows: &[f32], width: usize) -> Vec<f32> {
+        let rows = QuantizedRows::new(rows, width);
         match self {
-            Self::Block => weights.multiply(&QuantizedRows::new(rows, width, Precision::Coarse)),
-            Self::Step => {
-                weights.multiply_parallel(&QuantizedRows::new(rows, width, Precision::Fine))
-            }
+            Self::Block => weights.multiply(&rows),
+            Self::Whole => weights.multiply_parallel(&rows),
         }
     }
-}
-
-fn gelu(values: &mut [f32]) {
-    use rten_simd::SimdUnaryOp;
-    rten_vecmath::Gelu {}.map_mut(values);
 }

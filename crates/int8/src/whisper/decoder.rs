@@ -3,7 +3,7 @@
 use super::beam_search::Sequence;
 use super::encoder::EncodedWindow;
 use super::network::Network;
-use crate::kernels::{Precision, vector};
+use crate::kernels::vector;
 use crate::layers::{Attended, HEAD_WIDTH, Workload, attend_to_cache};
 use rayon::prelude::*;
 use std::ops::Range;
@@ -33,11 +33,14 @@ impl Network {
     /// Reads each sequence's next token into its cache, and returns the sequences' states. The
     /// sequences of one window must be neighbours.
     pub fn step(&self, windows: &[EncodedWindow], sequences: &mut [Sequence<KvCache>]) -> Vec<f32> {
-        let linear = |weights, rows: &[f32]| Workload::Step.linear(weights, rows, self.width);
+        let linear = |weights, rows: &[f32]| Workload::Whole.linear(weights, rows, self.width);
         let embed = |sequence: &Sequence<KvCache>| {
             let position = &self.decoder_positions[sequence.past.len() * self.width..];
             let token = self.embeddings.column(sequence.next_token);
-            token.zip(&position[..self.width]).map(|(a, b)| a + b)
+            token
+                .into_iter()
+                .zip(&position[..self.width])
+                .map(|(a, b)| a + b)
         };
         let mut states: Vec<f32> = sequences.iter().flat_map(embed).collect();
         let blank = |_| CachedToken {
@@ -58,7 +61,7 @@ impl Network {
             let attended = self.cross_attend(&tasks, &queries, &mut new_tokens);
             vector::add(&mut states, &linear(&attention.output, &attended));
 
-            layer.feed_forward.add_to(&mut states, Workload::Step);
+            layer.feed_forward.add_to(&mut states, Workload::Whole);
         }
         for (sequence, token) in sequences.iter_mut().zip(new_tokens) {
             sequence.past.push(Arc::new(token));
@@ -69,7 +72,7 @@ impl Network {
     /// For each state, a row of logits as long as `embeddings` has columns.
     pub fn logits(&self, states: &[f32]) -> Vec<f32> {
         let normalized = self.decoder_norm.apply(states);
-        Workload::Step.linear(&self.embeddings, &normalized, self.width)
+        Workload::Whole.linear(&self.embeddings, &normalized, self.width)
     }
 
     /// Also adds this layer's key and value to each new token.
@@ -130,7 +133,7 @@ impl Network {
         let attend = |task: &CrossAttentionTask| {
             let AttentionHeadId { layer, head } = task.id;
             let queries = task.rows.clone().map(|row| &queries[part_of(row, head)]);
-            task.window.cross_kv[layer][head].attend(queries, Precision::Fine)
+            task.window.cross_kv[layer][head].attend(queries)
         };
         let results: Vec<Attended> = tasks.par_iter().map(attend).collect();
 

@@ -2,7 +2,7 @@
 //! that the block stays in its cache.
 
 use super::network::{DecoderLayer, EncoderLayer, Network};
-use crate::kernels::{Precision, QuantizedRows, vector};
+use crate::kernels::{QuantizedRows, vector};
 use crate::layers::{HEAD_WIDTH, KvHead, Workload};
 use rayon::prelude::*;
 use video_mcp_whisper::engine::MEL_FRAMES_PER_STEP;
@@ -45,7 +45,7 @@ impl Network {
 
         let quantize = |block: &[f32]| {
             let normalized = self.encoder_norm.apply(block);
-            QuantizedRows::new(&normalized, self.width, Precision::Coarse)
+            QuantizedRows::new(&normalized, self.width)
         };
         let encoded: Vec<QuantizedRows> = states.par_chunks(block_values).map(quantize).collect();
         let cross_kv = |layer: &DecoderLayer| {
@@ -98,7 +98,7 @@ fn self_attend(heads: &[KvHead], qkv: &[f32], width: usize) -> Vec<f32> {
         for (rows, out) in groups.zip(out.chunks_mut(QUERY_GROUP * width)) {
             let queries = rows.chunks(row_width);
             let queries = queries.map(|row| &row[offset..][..HEAD_WIDTH]);
-            let attended = head.attend(queries, Precision::Coarse);
+            let attended = head.attend(queries);
             for (query, out) in out.chunks_mut(width).enumerate() {
                 out[offset..][..HEAD_WIDTH].copy_from_slice(attended.output(query));
             }

@@ -2,7 +2,7 @@
 
 use super::weight_reader::WeightReader;
 use crate::kernels::{Isa, PackedMatrix};
-use crate::layers::{Convolution, FeedForward, HEAD_WIDTH, LayerNorm};
+use crate::layers::{Activation, Convolution, FeedForward, HEAD_WIDTH, LayerNorm};
 use rayon::prelude::*;
 use video_mcp_core::{Error, Result};
 use video_mcp_whisper::model::{AttentionHeadId, ModelFiles, Token, WEIGHTS_FILE};
@@ -147,6 +147,7 @@ fn feed_forward(weights: &WeightReader, layer: &str) -> Result<FeedForward> {
     Ok(FeedForward {
         norm: weights.norm(&format!("{layer}/ffn"))?,
         expand: weights.linear(&format!("{layer}/ffn/linear_0"))?,
+        activation: Activation::Gelu,
         contract: weights.linear(&format!("{layer}/ffn/linear_1"))?,
     })
 }
