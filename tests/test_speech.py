@@ -1,4 +1,4 @@
-"""The right words at the right times, on hard audio, with the real Whisper."""
+"""The right words at the right times, on hard audio, with the real Whisper and the real Parakeet."""
 
 import itertools
 import re
@@ -7,6 +7,15 @@ import pytest
 from support import STORY, TEXTS, assert_says, words
 
 from rig import media
+from rig.daemon import Daemon, install_model
+
+
+@pytest.fixture(scope="module", params=["base", "auto"])
+def daemon(request, tmp_path_factory, files):
+    install_model(request.param)
+    settings = {"WHISPER_MODEL": request.param, "VIDEO_MCP_ALLOW_DIRS": files, "LOG_LEVEL": "debug"}
+    with Daemon(tmp_path_factory.mktemp("daemon"), **settings) as running:
+        yield running
 
 
 def transcribe(client, path, **options):
@@ -165,8 +174,9 @@ def test_hotwords_decide_a_spelling(client, tmp_path):
     assert "Kathryn" in transcribe(client, spoken, hotwords=["Kathryn", "<|endoftext|>"])[0]["text"]
 
 
-def test_ctranslate2_gives_the_same_words_and_times(start, client, voice):
+def test_ctranslate2_gives_the_same_words_and_times(start, voice):
     """float32 runs on the engine that the GPU uses."""
+    _, client = start("int8", WHISPER_MODEL="base")
     daemon, other = start(WHISPER_MODEL="base", WHISPER_COMPUTE="float32")
     assert "compute=float32" in daemon.log
     for name in ("story", "de"):

@@ -15,7 +15,7 @@ use video_mcp_speech::ModelName;
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Settings")]
 pub struct Settings {
-    /// A Whisper model's name, or a CTranslate2 folder [default: large-v3 on CUDA, small on CPU]
+    /// A model's name, or a CTranslate2 folder [default: auto, which on CUDA is large-v3]
     #[arg(long, env = "WHISPER_MODEL", value_parser = ModelName::listed_or_folder)]
     pub model: Option<ModelName>,
     /// auto is float16 on CUDA and int8 on CPU. float32 needs a build with the feature ct2
@@ -26,6 +26,9 @@ pub struct Settings {
         ignore_case = true
     )]
     pub compute: Compute,
+    /// The instructions that int8 uses on a CPU [default: the fastest that it has]
+    #[arg(long, env = "VIDEO_MCP_CPU_ISA", value_parser = ["avx512-vnni", "avx-vnni", "avx2"], ignore_case = true)]
+    pub cpu_isa: Option<String>,
     /// cuda fails where auto falls back to the CPU
     #[arg(
         long,

@@ -35,18 +35,35 @@ fn main() {
         let peak = match isa.name() {
             "avx512-vnni" => peak!(64, r"vpdpbusd zmm\n, zmm13, zmm14"),
             "avx-vnni" => peak!(32, r"{{vex}} vpdpbusd ymm\n, ymm13, ymm14"),
-            _ => peak!(32, "vpmaddubsw ymm12, ymm13, ymm14", r"vpaddw ymm\n, ymm\n, ymm12"),
+            _ => peak!(
+                32,
+                "vpmaddubsw ymm12, ymm13, ymm14",
+                r"vpaddw ymm\n, ymm\n, ymm12"
+            ),
         };
-        println!("{}: a peak of {peak:.0} billion multiply-adds a second", isa.name());
-        let shapes = [(375, 1024, 4096), (375, 4096, 1024), (96, 768, 768), (16, 768, 3072), (12, 64, 1536)];
+        println!(
+            "{}: a peak of {peak:.0} billion multiply-adds a second",
+            isa.name()
+        );
+        let shapes = [
+            (375, 1024, 4096),
+            (375, 4096, 1024),
+            (96, 768, 768),
+            (16, 768, 3072),
+            (12, 64, 1536),
+        ];
         for (count, depth, columns) in shapes {
             let wave = |length: usize| (0..length).map(|x| (x as f32).sin()).collect::<Vec<_>>();
             let weights = PackedMatrix::from_columns(isa, &wave(columns * depth), depth);
             let values = wave(count * depth);
             let product = || weights.multiply(&QuantizedRows::new(&values, depth));
-            let own = rate(count * depth * columns, || drop(std::hint::black_box(product())));
+            let own = rate(count * depth * columns, || {
+                drop(std::hint::black_box(product()))
+            });
             let share = 100.0 * own / peak;
-            println!("  {count} x {depth} x {columns}, quantising included: {own:.0}, {share:.0} %");
+            println!(
+                "  {count} x {depth} x {columns}, quantising included: {own:.0}, {share:.0} %"
+            );
         }
     }
 }

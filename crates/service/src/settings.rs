@@ -73,3 +73,12 @@ impl Limits {
         Ok(inside)
     }
 }
+
+impl Settings {
+    /// The operator's choice of model, unless that is to leave the choice to us.
+    pub(crate) fn fixed_model(&self) -> Option<&ModelName> {
+        self.model
+            .as_ref()
+            .filter(|model| **model != ModelName::auto())
+    }
+}

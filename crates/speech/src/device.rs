@@ -88,3 +88,17 @@ pub struct Usage {
     /// Models in memory now, counted once for each lane.
     pub resident: usize,
 }
+
+impl std::ops::Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            batches: self.batches + other.batches,
+            windows: self.windows + other.windows,
+            slots: self.slots + other.slots,
+            loads: self.loads + other.loads,
+            resident: self.resident + other.resident,
+        }
+    }
+}

@@ -22,6 +22,8 @@ pub struct Piece {
     pub segments: Vec<Segment>,
     /// The spoken language, as far as it is known by now.
     pub language: Option<String>,
+    /// As [`Session::models`] gives them by now.
+    pub model: Option<String>,
 }
 
 impl Piece {
@@ -62,36 +64,37 @@ pub async fn transcribe(
         let has_room = under_way.len() < in_flight && finished.len() < MAX_BACKLOG * in_flight;
         let wants_window = ending.is_none() && has_room;
         tokio::select! {
-            biased;
-            Some((index, recognized)) = under_way.next() => {
-                finished.insert(index, recognized);
-            }
-            permit = pieces.reserve(), if finished.contains_key(&sent) => {
-                let (Ok(permit), Some(recognized)) = (permit, finished.remove(&sent)) else {
-                    return Ok(());
-                };
-                let (until, segments) = recognized?;
-                permit.send(Piece {
-                    until,
-                    segments,
-                    language: session.language(),
-                });
-                sent += 1;
-            }
-            next = windows.next(), if wants_window => match next {
-                Some(Ok(window)) => {
-                    let (until, strands) = (window.end(), window.strands());
-                    strands_taken += strands.len();
-                    under_way.push(recognize(taken, until, strands));
-                    taken += 1;
-                }
-                end_or_error => {
-                    session.all_windows_sent(strands_taken);
-                    ending = Some(end_or_error.transpose().map(drop));
-                }
-            },
-            else => return ending.unwrap_or(Ok(())),
-        }
+                   biased;
+                   Some((index, recognized)) = under_way.next() => {
+                       finished.insert(index, recognized);
+                   }
+                   permit = pieces.reserve(), if finished.contains_key(&sent) => {
+                       let (Ok(permit), Some(recognized)) = (permit, finished.remove(&sent)) else {
+                           return Ok(());
+                       };
+                       let (until, segments) = recognized?;
+                       permit.send(Piece {
+                           until,
+                           segments,
+                           language: session.language(),
+        model: session.models(),
+                       });
+                       sent += 1;
+                   }
+                   next = windows.next(), if wants_window => match next {
+                       Some(Ok(window)) => {
+                           let (until, strands) = (window.end(), window.strands());
+                           strands_taken += strands.len();
+                           under_way.push(recognize(taken, until, strands));
+                           taken += 1;
+                       }
+                       end_or_error => {
+                           session.all_windows_sent(strands_taken);
+                           ending = Some(end_or_error.transpose().map(drop));
+                       }
+                   },
+                   else => return ending.unwrap_or(Ok(())),
+               }
     }
 }
 

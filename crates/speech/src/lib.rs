@@ -14,6 +14,7 @@ mod model_name;
 mod priority;
 mod recognizer;
 pub mod scheduler;
+mod scores;
 mod segments;
 pub mod test_clip;
 
@@ -24,3 +25,4 @@ pub use driver::{Piece, transcribe};
 pub use model_name::ModelName;
 pub use priority::Priority;
 pub use recognizer::{Options, Recognizer, Session, TimedWord};
+pub use scores::{compression_ratio, not_numbers};

@@ -3,7 +3,9 @@
 use std::path::Path;
 use video_mcp_core::{Result, error, fail, text::excerpt};
 
-const LISTED: [&str; 12] = [
+const LISTED: [&str; 14] = [
+    "auto",
+    "parakeet",
     "tiny",
     "tiny.en",
     "base",
@@ -35,7 +37,16 @@ impl ModelName {
         Self("large-v3".to_owned())
     }
 
-    /// The default on a CPU.
+    /// The default on a CPU: Parakeet, and `small` for what that cannot do.
+    pub fn auto() -> Self {
+        Self("auto".to_owned())
+    }
+
+    pub fn parakeet() -> Self {
+        Self("parakeet".to_owned())
+    }
+
+    /// The Whisper model of `auto`, and the default on a CPU that cannot have Parakeet.
     pub fn small() -> Self {
         Self("small".to_owned())
     }

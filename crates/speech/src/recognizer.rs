@@ -22,6 +22,15 @@ pub struct Options {
 }
 
 impl Options {
+    /// The same request to `small`, if this is one to `auto`. That is the default until Parakeet is
+    /// installed, so what it stored answers a repeat.
+    pub fn under_earlier_default(&self) -> Option<Self> {
+        (self.model == ModelName::auto()).then(|| Self {
+            model: ModelName::small(),
+            ..self.clone()
+        })
+    }
+
     /// The script that was asked for. A translation is English, which has only one.
     pub fn script(&self) -> Option<Script> {
         self.language
@@ -65,6 +74,11 @@ pub trait Recognizer: Send + Sync {
     /// The model that suits the device. It changes when a fallback takes over or stands down.
     fn default_model(&self) -> ModelName;
 
+    /// What the default model becomes once this one is installed.
+    fn best_model(&self) -> ModelName {
+        self.default_model()
+    }
+
     /// How much it has done since it started.
     fn usage(&self) -> Usage;
 
@@ -72,7 +86,11 @@ pub trait Recognizer: Send + Sync {
     fn is_installed(&self, model: &ModelName) -> bool;
 
     /// The listed models for which [`Self::is_installed`] holds.
-    fn installed_models(&self) -> Vec<ModelName>;
+    fn installed_models(&self) -> Vec<ModelName> {
+        ModelName::all_listed()
+            .filter(|model| self.is_installed(model))
+            .collect()
+    }
 
     /// Installs or repairs a model, and does nothing if it is whole. The operator's own folder is
     /// never changed: if that is damaged, this fails.
@@ -109,6 +127,11 @@ pub trait Session: Send + Sync {
 
     /// The code of the spoken language, as far as it is known by now.
     fn language(&self) -> Option<String>;
+
+    /// The models whose words there are so far, joined by `+`. `None` stands for the one asked for.
+    fn models(&self) -> Option<String> {
+        None
+    }
 
     /// How many unfinished windows to keep, so that the device is never idle. It changes with load.
     fn windows_in_flight(&self) -> usize;

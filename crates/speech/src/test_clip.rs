@@ -1,7 +1,7 @@
 //! A short recording whose words are known, by which a device proves that it computes rightly.
 
-use crate::Window;
-use video_mcp_core::Millis;
+use crate::{SelfTest, Window};
+use video_mcp_core::{Millis, Result, fail, text::excerpt};
 
 /// What is said in it.
 pub const WORDS: &str = "The children walked to school early in the morning.";
@@ -15,9 +15,22 @@ pub fn window() -> Window {
     Window::of_speech(Millis::ZERO, samples)
 }
 
+/// Fails unless a model heard it.
+pub fn judge(heard: &str) -> Result<SelfTest> {
+    if !matches(heard) {
+        fail!(
+            InferenceFailed,
+            "The model failed its self-test: it heard {:?} for {WORDS:?}. \
+             The device computes wrongly, or the model is corrupt and its folder should go.",
+            excerpt(heard.trim(), 80)
+        );
+    }
+    Ok(SelfTest::Passed)
+}
+
 /// Whether a model heard it. A small one may get a word or two wrong; a broken device gets nearly
 /// all wrong, or says far too much.
-pub fn matches(heard: &str) -> bool {
+fn matches(heard: &str) -> bool {
     let (said, heard) = (plain_words(WORDS), plain_words(heard));
     let found = said.iter().filter(|word| heard.contains(word)).count();
     found + 2 >= said.len() && heard.len() <= said.len() + 2

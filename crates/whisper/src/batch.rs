@@ -5,11 +5,11 @@ use crate::engine::{Engine, Generated, LanguageProbability, Model};
 use crate::mel::Mel;
 use crate::model::{ModelFiles, Token, Vocabulary};
 use std::sync::Arc;
+use video_mcp_core::Result;
 use video_mcp_core::text::excerpt;
 use video_mcp_core::transcript::Task;
-use video_mcp_core::{Result, fail};
 use video_mcp_speech::scheduler::{BatchRunner, LaneSpec};
-use video_mcp_speech::{SelfTest, test_clip};
+use video_mcp_speech::{SelfTest, not_numbers, test_clip};
 
 /// So many further beams take the memory of one window.
 const BEAMS_PER_SLOT: usize = 4;
@@ -22,6 +22,7 @@ pub struct Attempt {
     pub task: Task,
     /// The tokens that go before the prompt, for hotwords.
     pub prefix: Arc<[Token]>,
+    /// With none, only the language is found.
     pub beams: usize,
 }
 
@@ -118,18 +119,11 @@ impl BatchRunner for WhisperRunner {
         let tokens = decoded.iter().flat_map(|one| &one.generated.tokens);
         let bytes: Vec<u8> = tokens.flat_map(|&token| vocabulary.bytes(token)).collect();
         let text = String::from_utf8_lossy(&bytes);
-        let heard = excerpt(text.trim(), 80);
-        if test_clip::matches(&text) {
-            Ok(SelfTest::Passed)
-        } else if loaded.is_operators_own {
-            Ok(SelfTest::Inconclusive(heard))
-        } else {
-            fail!(
-                InferenceFailed,
-                "The model failed its self-test: it heard {heard:?} for {:?}. \
-                 The device computes wrongly, or the model is corrupt and its folder should go.",
-                test_clip::WORDS
-            )
+        match test_clip::judge(&text) {
+            Err(_) if loaded.is_operators_own => {
+                Ok(SelfTest::Inconclusive(excerpt(text.trim(), 80)))
+            }
+            verdict => verdict,
         }
     }
 
@@ -146,7 +140,7 @@ impl BatchRunner for WhisperRunner {
 
     /// Beams share the keys and values of the sound, which are most of a window's memory.
     fn slots(key: &BatchKey) -> usize {
-        1 + (key.beams - 1).div_ceil(BEAMS_PER_SLOT)
+        1 + key.beams.saturating_sub(1).div_ceil(BEAMS_PER_SLOT)
     }
 
     fn run(loaded: &LoadedModel, attempts: &[&Attempt]) -> Result<Vec<Decoded>> {
@@ -175,16 +169,15 @@ impl BatchRunner for WhisperRunner {
                 language_probabilities,
             });
         }
+        if attempts[0].beams == 0 {
+            return Ok(replies);
+        }
         let generated = encoded.generate(&prompts, attempts[0].beams)?;
-        // Otherwise arithmetic that has gone wrong would pass for words, or for silence.
         if generated
             .iter()
             .any(|one| one.no_speech_probability.is_nan())
         {
-            fail!(
-                InferenceFailed,
-                "The model's scores are not numbers. The operator can run `video-mcp doctor`."
-            );
+            return Err(not_numbers());
         }
         let complete = |(reply, generated)| Decoded { generated, ..reply };
         Ok(replies.into_iter().zip(generated).map(complete).collect())

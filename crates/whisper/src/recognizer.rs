@@ -44,22 +44,21 @@ impl WhisperRecognizer {
         fallback.filter(|_| self.scheduler.is_on_fallback())
     }
 
-    /// Runs work that reads a model's files, off the async threads and in the caller's span.
-    async fn with_catalog<T: Send + 'static>(
+    /// As [`Recognizer::open`], for a caller that needs what only Whisper can do.
+    pub async fn session(
         &self,
-        work: impl FnOnce(&Catalog) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let catalog = self.catalog.clone();
-        let span = tracing::Span::current();
-        tokio::task::spawn_blocking(move || span.in_scope(|| work(&catalog)))
-            .await
-            .map_err(Error::internal)?
-    }
-
-    async fn prompting(&self, options: &Options) -> Result<Prompting> {
-        let options = options.clone();
-        self.with_catalog(move |catalog| Prompting::new(catalog, &options))
-            .await
+        options: &Options,
+        priority: Priority,
+        resumed: &Piece,
+    ) -> Result<WhisperSession> {
+        let prompting = Prompting::new(&self.catalog, options).await?;
+        WhisperSession::open(
+            &self.scheduler,
+            prompting,
+            priority,
+            options.range.start(),
+            resumed,
+        )
     }
 }
 
@@ -93,20 +92,12 @@ impl Recognizer for WhisperRecognizer {
         self.catalog.is_installed(model)
     }
 
-    fn installed_models(&self) -> Vec<ModelName> {
-        ModelName::all_listed()
-            .filter(|model| self.is_installed(model))
-            .collect()
-    }
-
     async fn install(&self, model: &ModelName) -> Result<()> {
         self.catalog.install(model, &|_| {}).await.map(drop)
     }
 
     async fn keep_loaded(&self, model: &ModelName) -> Result<()> {
-        let model = model.clone();
-        let reopen = move |catalog: &Catalog| catalog.reopen(&model);
-        let loaded = match self.with_catalog(reopen).await {
+        let loaded = match self.catalog.reopen(model).await {
             Ok(files) => self.scheduler.keep_loaded(files).await,
             Err(cause) => {
                 *self.resident_unreadable.lock() = Some(cause.clone());
@@ -123,7 +114,7 @@ impl Recognizer for WhisperRecognizer {
     }
 
     async fn check(&self, options: &Options) -> Result<()> {
-        self.prompting(options).await.map(drop)
+        Prompting::new(&self.catalog, options).await.map(drop)
     }
 
     async fn open(
@@ -132,9 +123,6 @@ impl Recognizer for WhisperRecognizer {
         priority: Priority,
         resumed: &Piece,
     ) -> Result<Box<dyn Session>> {
-        let prompting = self.prompting(options).await?;
-        let start = options.range.start();
-        let session = WhisperSession::open(&self.scheduler, prompting, priority, start, resumed)?;
-        Ok(Box::new(session))
+        Ok(Box::new(self.session(options, priority, resumed).await?))
     }
 }

@@ -1,7 +1,7 @@
 //! Whisper on the CPU: one batch at a time, on all the cores that the process may use.
 
 use super::{allocator, memory};
-use crate::settings::Compute;
+use crate::settings::{Compute, Settings};
 use video_mcp_core::{Error, Result, cores, error};
 #[cfg(target_arch = "x86_64")]
 use video_mcp_int8::{kernels::Isa, whisper::Int8Whisper};
@@ -24,16 +24,27 @@ pub enum CpuLibrary {
 }
 
 impl CpuLibrary {
-    /// Our own engine wherever it runs. A CPU takes the float16 types as int8.
-    pub fn choose(compute: Compute) -> Self {
-        if compute == Compute::Float32 {
-            return Self::Ct2Float32;
+    /// Our own engine wherever it runs. A CPU takes the float16 types as int8. Fails if the CPU lacks
+    /// the instructions that were asked for.
+    pub fn choose(settings: &Settings) -> Result<Self> {
+        if settings.compute == Compute::Float32 {
+            return Ok(Self::Ct2Float32);
         }
+        let wanted = settings.cpu_isa.as_deref();
         #[cfg(target_arch = "x86_64")]
-        if let Some(isa) = Isa::available().next() {
-            return Self::Int8(isa);
+        if let Some(isa) = Isa::available()
+            .find(|isa| wanted.is_none_or(|name| name.eq_ignore_ascii_case(isa.name())))
+        {
+            isa.limit_vectors();
+            return Ok(Self::Int8(isa));
         }
-        Self::Ct2Int8
+        match wanted {
+            Some(name) => Err(error!(
+                InvalidArgument,
+                "VIDEO_MCP_CPU_ISA is {name}, which this CPU lacks. Leave it unset."
+            )),
+            None => Ok(Self::Ct2Int8),
+        }
     }
 
     pub fn is_ct2(self) -> bool {
@@ -54,6 +65,25 @@ impl CpuLibrary {
     }
 }
 
+pub fn threads() -> usize {
+    cores().min(MAX_THREADS)
+}
+
+pub fn lane() -> LaneSpec {
+    LaneSpec {
+        device: "the CPU".to_owned(),
+        ..LaneSpec::default()
+    }
+}
+
+/// Call it on a lane's thread, before that loads a model.
+pub fn prepare_lane(library: CpuLibrary) {
+    // On Linux this affects only the lane's thread, and the model's threads that it starts.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::setpriority_process(None, video_mcp_media::process::NICENESS);
+    allocator::keep_freed_pages(library);
+}
+
 pub struct Cpu {
     library: CpuLibrary,
     threads: usize,
@@ -68,7 +98,7 @@ impl Cpu {
         }
         Ok(Self {
             library,
-            threads: cores().min(MAX_THREADS),
+            threads: threads(),
             why_not_cuda: why_not_cuda.to_owned(),
         })
     }
@@ -98,19 +128,24 @@ impl Cpu {
 
 impl Engine for Cpu {
     fn device(&self) -> Device {
+        let kernel = match self.library {
+            #[cfg(target_arch = "x86_64")]
+            CpuLibrary::Int8(isa) => isa.name(),
+            CpuLibrary::Ct2Int8 | CpuLibrary::Ct2Float32 => "CTranslate2",
+        };
         Device {
             device: "cpu".to_owned(),
             compute: if self.is_float32() { "float32" } else { "int8" }.to_owned(),
-            reason: format!("{}; {} threads", self.why_not_cuda, self.threads),
+            reason: format!(
+                "{}; {} threads with {kernel}",
+                self.why_not_cuda, self.threads
+            ),
             gpus: Vec::new(),
         }
     }
 
     fn lanes(&self) -> Vec<LaneSpec> {
-        vec![LaneSpec {
-            device: "the CPU".to_owned(),
-            ..LaneSpec::default()
-        }]
+        vec![lane()]
     }
 
     fn default_model(&self) -> ModelName {
@@ -124,10 +159,7 @@ impl Engine for Cpu {
     }
 
     fn load(&self, _: usize, files: &ModelFiles) -> Result<Box<dyn Model>> {
-        // On Linux this affects only the lane's thread, and the model's threads that it starts.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::process::setpriority_process(None, video_mcp_media::process::NICENESS);
-        allocator::keep_freed_pages(self.library);
+        prepare_lane(self.library);
         match self.library {
             #[cfg(target_arch = "x86_64")]
             CpuLibrary::Int8(isa) => {

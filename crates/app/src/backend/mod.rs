@@ -4,19 +4,23 @@ mod allocator;
 mod cpu;
 mod gpu;
 mod memory;
+mod parakeet;
 
 use crate::settings::{DeviceChoice, Settings};
 use anyhow::{Result, bail};
 use cpu::{Cpu, CpuLibrary};
 use std::sync::Arc;
+use video_mcp_auto::Models;
+use video_mcp_models::{Catalog, ModelKind};
 use video_mcp_speech::Recognizer;
 use video_mcp_whisper::WhisperRecognizer;
 use video_mcp_whisper::engine::Engine;
-use video_mcp_whisper::model::Catalog;
 
 /// Suits the allocator to the engine that the CPU would run. Call it before any thread starts.
 pub fn prepare_allocator(settings: &Settings) {
-    allocator::limit_arenas(CpuLibrary::choose(settings.compute));
+    if let Ok(library) = CpuLibrary::choose(settings) {
+        allocator::limit_arenas(library);
+    }
 }
 
 /// Loads no model. Fails if the settings ask for what this machine or this build cannot do, and
@@ -24,12 +28,13 @@ pub fn prepare_allocator(settings: &Settings) {
 pub fn recognizer(settings: &Settings) -> Result<Arc<dyn Recognizer>> {
     let Engines { engine, fallback } = engines(settings)?;
     let (catalog, idle_unload) = (catalog(settings)?, settings.idle_unload());
-    let recognizer = WhisperRecognizer::start(engine, fallback, catalog, idle_unload)?;
-    Ok(Arc::new(recognizer))
+    let whisper = WhisperRecognizer::start(engine, fallback, catalog, idle_unload)?;
+    let (parakeet, too_small) = (parakeet::start(settings)?, parakeet::lack_of_memory());
+    Ok(Arc::new(Models::new(whisper, parakeet, too_small)))
 }
 
 /// The speech models' folder and hub, for a command that needs no engine.
-pub fn catalog(settings: &Settings) -> Result<Catalog> {
+pub fn catalog<Kind: ModelKind>(settings: &Settings) -> Result<Catalog<Kind>> {
     let hub = settings.model_hub().to_owned();
     Ok(Catalog::new(settings.models_dir()?, hub))
 }
@@ -41,7 +46,7 @@ struct Engines {
 
 fn engines(settings: &Settings) -> Result<Engines> {
     let cpu = |why_not_cuda: &str| -> Result<Box<dyn Engine>> {
-        let library = CpuLibrary::choose(settings.compute);
+        let library = CpuLibrary::choose(settings)?;
         Ok(Box::new(Cpu::new(library, why_not_cuda)?))
     };
     let (engine, fallback) = match settings.device {

@@ -4,8 +4,10 @@ use crate::backend;
 use crate::settings::Settings;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use video_mcp_hub::InstallProgress;
+use video_mcp_hub::{InstallProgress, OnProgress};
+use video_mcp_parakeet::model::ParakeetModel;
 use video_mcp_speech::ModelName;
+use video_mcp_whisper::model::WhisperModel;
 
 pub async fn run(settings: &Settings, name: &str) -> Result<()> {
     let folder = settings.models_dir()?;
@@ -21,10 +23,11 @@ pub async fn run(settings: &Settings, name: &str) -> Result<()> {
         InstallProgress::Converting => bar.set_message("converting"),
     };
     let had_work = if name.eq_ignore_ascii_case(video_mcp_embed::NAME) {
-        video_mcp_embed::install(&folder, settings.model_hub(), &show).await
+        video_mcp_embed::install(&folder, settings.model_hub(), &show)
+            .await
+            .map_err(Into::into)
     } else {
-        let model = ModelName::listed(name)?;
-        backend::catalog(settings)?.install(&model, &show).await
+        install(settings, &ModelName::listed(name)?, &show).await
     };
     bar.finish_and_clear();
     let outcome = if had_work? {
@@ -34,4 +37,28 @@ pub async fn run(settings: &Settings, name: &str) -> Result<()> {
     };
     eprintln!("{name} {outcome} in {}", folder.display());
     Ok(())
+}
+
+/// Returns whether there was anything to do.
+async fn install(settings: &Settings, model: &ModelName, show: OnProgress<'_>) -> Result<bool> {
+    let mut had_work = false;
+    let parts = match *model == ModelName::auto() {
+        true => vec![ModelName::small(), ModelName::parakeet()],
+        false => vec![model.clone()],
+    };
+    for part in &parts {
+        had_work |= match *part == ModelName::parakeet() {
+            true => {
+                backend::catalog::<ParakeetModel>(settings)?
+                    .install(part, show)
+                    .await?
+            }
+            false => {
+                backend::catalog::<WhisperModel>(settings)?
+                    .install(part, show)
+                    .await?
+            }
+        };
+    }
+    Ok(had_work)
 }

@@ -27,6 +27,11 @@ pub fn multiply_coarse<const LINES: usize>(tile: Tile, panel: &[Quads], sums: &m
                 *totals = [_mm256_set1_epi32(offset); 2];
             }
             for (step, quads) in run.iter().enumerate() {
+                // The CPU does not foresee these strides.
+                let next_run = std::ptr::from_ref(quads)
+                    .wrapping_add(RUN)
+                    .cast::<[u32; BLOCK_COLUMNS]>();
+                _mm_prefetch::<_MM_HINT_T0>(next_run.wrapping_add(block).cast());
                 let columns: [__m256i; 2] =
                     bytemuck::cast(quads.0.as_chunks::<BLOCK_COLUMNS>().0[block]);
                 for (totals, line) in totals.iter_mut().zip(lines) {

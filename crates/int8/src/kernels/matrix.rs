@@ -6,6 +6,7 @@ use super::vector::{greater, round, with_widest_vectors};
 use super::{Isa, MAX_LEVEL, PANEL, Precision, Quads, QuantizedRows, TILE, ZERO_POINT};
 use rayon::prelude::*;
 use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 /// A column of zeros is scaled as if it had about this peak.
@@ -71,27 +72,30 @@ impl PackedMatrix {
         packed
     }
 
-    /// From the rows of a matrix that is one panel wide, for [`QuantizedRows::of_weights`].
-    pub fn from_rows(isa: Isa, rows: &[[f32; PANEL]]) -> Self {
-        let mut packed = Self::zeros(isa, PANEL, rows.len());
+    /// From the rows of a matrix of whole panels, for [`QuantizedRows::of_weights`].
+    pub fn from_rows<const WIDTH: usize>(isa: Isa, rows: &[[f32; WIDTH]]) -> Self {
+        let mut packed = Self::zeros(isa, WIDTH, rows.len());
         packed.precision = Precision::Fine;
         with_widest_vectors(
             #[inline(always)]
             || {
-                let mut peaks = [MIN_PEAK; PANEL];
+                let mut peaks = [MIN_PEAK; WIDTH];
                 for row in rows {
-                    for column in 0..PANEL {
+                    for column in 0..WIDTH {
                         peaks[column] = greater(peaks[column], row[column].abs());
                     }
                 }
                 let inverses = peaks.map(|peak| MAX_LEVEL / peak);
-                for (index, row) in rows.iter().enumerate() {
-                    let quads = &mut packed.quads[index / 4].0;
-                    let shift = index % 4 * 8;
-                    for column in 0..PANEL {
-                        // Each byte starts at the zero point, so none borrows from the next.
-                        let level = round(row[column] * inverses[column]);
-                        quads[column] = quads[column].wrapping_add_signed(level << shift);
+                for (panel, inverses) in inverses.as_chunks::<PANEL>().0.iter().enumerate() {
+                    for (index, row) in rows.iter().enumerate() {
+                        let row = &row.as_chunks::<PANEL>().0[panel];
+                        let quads = &mut packed.quads[(panel * packed.depth + index) / 4].0;
+                        let shift = index % 4 * 8;
+                        for column in 0..PANEL {
+                            // Each byte starts at the zero point, so none borrows from the next.
+                            let level = round(row[column] * inverses[column]);
+                            quads[column] = quads[column].wrapping_add_signed(level << shift);
+                        }
                     }
                 }
                 packed.scales = peaks.map(|peak| peak / MAX_LEVEL).to_vec();
@@ -113,6 +117,13 @@ impl PackedMatrix {
             whole.bias.extend(part.bias);
         }
         Some(whole)
+    }
+
+    /// The same with all its weights and biases multiplied.
+    pub fn times(mut self, factor: f32) -> Self {
+        let values = self.scales.iter_mut().chain(&mut self.bias);
+        values.for_each(|value| *value *= factor);
+        self
     }
 
     /// The length of a product's rows, padding included.
@@ -142,10 +153,13 @@ impl PackedMatrix {
 
     /// The same, for the columns of some panels only.
     pub fn multiply_panels(&self, rows: &QuantizedRows, panels: Range<usize>) -> Vec<f32> {
-        let mut out = vec![0.0; rows.count() * panels.len() * PANEL];
-        let mut out_rows: Vec<_> = out.as_chunks_mut().0.chunks_mut(panels.len()).collect();
-        self.multiply_into(rows, panels, &mut out_rows);
-        out
+        // SAFETY: `multiply_into` writes all of each row.
+        unsafe {
+            written(rows.count() * panels.len(), |out| {
+                let mut out_rows: Vec<_> = out.chunks_mut(panels.len()).collect();
+                self.multiply_into(rows, panels, &mut out_rows);
+            })
+        }
     }
 
     /// The same product on all threads, each taking some of the columns. It suits few rows and many
@@ -155,22 +169,22 @@ impl PackedMatrix {
         let panels_per_task = panels
             .div_ceil(2 * rayon::current_num_threads())
             .max(MIN_TASK_BYTES / (self.depth * PANEL));
-        let mut out = vec![0.0; rows.count() * self.columns()];
-        let mut tasks: Vec<Vec<_>> = Vec::new();
-        tasks.resize_with(panels.div_ceil(panels_per_task), Vec::new);
-        for row in out.as_chunks_mut().0.chunks_mut(panels) {
-            for (task, part) in tasks.iter_mut().zip(row.chunks_mut(panels_per_task)) {
-                task.push(part);
+        let fill = |out: &mut [Unwritten]| {
+            let mut tasks: Vec<Vec<_>> = Vec::new();
+            tasks.resize_with(panels.div_ceil(panels_per_task), Vec::new);
+            for row in out.chunks_mut(panels) {
+                for (task, part) in tasks.iter_mut().zip(row.chunks_mut(panels_per_task)) {
+                    task.push(part);
+                }
             }
-        }
-        tasks
-            .into_par_iter()
-            .enumerate()
-            .for_each(|(task, mut parts)| {
+            let tasks = tasks.into_par_iter().enumerate();
+            tasks.for_each(|(task, mut parts)| {
                 let first = task * panels_per_task;
                 self.multiply_into(rows, first..panels.min(first + panels_per_task), &mut parts);
             });
-        out
+        };
+        // SAFETY: every part of every row is in one task, which writes all of it.
+        unsafe { written(rows.count() * panels, fill) }
     }
 
     #[inline(always)]
@@ -183,7 +197,7 @@ impl PackedMatrix {
         &self,
         rows: &QuantizedRows,
         panels: Range<usize>,
-        out: &mut [&mut [[f32; PANEL]]],
+        out: &mut [&mut [Unwritten]],
     ) {
         assert_eq!((rows.depth, rows.precision), (self.depth, self.precision));
         let lines_per_row = rows.lines_per_row;
@@ -211,7 +225,7 @@ impl PackedMatrix {
                                     total[column] = product.mul_add(scale, total[column]);
                                 }
                             }
-                            out[row][place] = total;
+                            out[row][place].write(total);
                             row += 1;
                         }
                     }
@@ -234,6 +248,18 @@ impl PackedMatrix {
             }
         }
     }
+}
+
+/// One panel of one row of a product.
+type Unwritten = MaybeUninit<[f32; PANEL]>;
+
+/// So many of those, not zeroed first. `write` must write them all.
+unsafe fn written(count: usize, write: impl FnOnce(&mut [Unwritten])) -> Vec<f32> {
+    let mut out = Vec::with_capacity(count);
+    write(&mut out.spare_capacity_mut()[..count]);
+    // SAFETY: the caller has seen to it.
+    unsafe { out.set_len(count) };
+    out.into_flattened()
 }
 
 #[cfg(test)]

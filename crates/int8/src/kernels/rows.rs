@@ -40,11 +40,15 @@ pub struct QuantizedRows {
 impl QuantizedRows {
     /// Quantises `values`, which holds one row of `depth` values after another.
     pub fn new(values: &[f32], depth: usize) -> Self {
-        let mut rows = Self::with_capacity(values.len() / depth, depth);
+        Self::with_capacity(values.len() / depth, depth).filled(values, depth)
+    }
+
+    /// Adds the rows of `values`.
+    pub fn filled(mut self, values: &[f32], depth: usize) -> Self {
         for row in values.chunks(depth) {
-            rows.push(row, 1.0);
+            self.push(row, 1.0);
         }
-        rows
+        self
     }
 
     /// No rows yet, with room for `count` of `depth` values.
@@ -120,7 +124,8 @@ impl QuantizedRows {
         let mut sum = 0;
         for (levels, values) in panels.iter_mut().zip(self.rotated.as_chunks().0) {
             let halves = quantize_panel(values, 1.0 / scale, levels);
-            self.offsets.push(halves.map(|half| (-ZERO_POINT * half) as i16));
+            self.offsets
+                .push(halves.map(|half| (-ZERO_POINT * half) as i16));
             sum += halves[0] + halves[1];
         }
         self.lines.push(Line {
@@ -134,7 +139,12 @@ impl QuantizedRows {
     /// Much of the weight can lie in hundreds of small values, which 8 bits would lose.
     pub fn of_weights(weights: &[f32], totals: &[f32]) -> Self {
         const RATIO: f32 = LINE_RATIO as f32;
-        let mut rows = Self::empty(totals.len(), weights.len() / totals.len(), Precision::Fine, 2);
+        let mut rows = Self::empty(
+            totals.len(),
+            weights.len() / totals.len(),
+            Precision::Fine,
+            2,
+        );
         rows.values.resize(2 * totals.len() * rows.depth, 0);
         let lines = rows.values.chunks_mut(2 * rows.depth);
         let weights = weights.chunks(weights.len() / totals.len());

@@ -3,7 +3,7 @@
 use crate::kernels::vector::{dot, exponentiate, with_widest_vectors};
 use crate::kernels::{Isa, PANEL, PackedMatrix, QuantizedRows};
 
-/// The width of every head, which is one panel of the kernels.
+/// The width of a Whisper head, which is one panel of the kernels.
 pub const HEAD_WIDTH: usize = PANEL;
 /// One over the square root of that.
 const QUERY_SCALE: f32 = 0.125;
@@ -18,7 +18,8 @@ pub struct KvHead {
 
 /// What some queries found in one head.
 pub struct Attended {
-    outputs: Vec<f32>,
+    /// For each query in turn.
+    pub outputs: Vec<f32>,
     weights: Vec<f32>,
     padded_steps: usize,
 }
@@ -38,7 +39,7 @@ impl Attended {
 impl KvHead {
     /// Takes the head out of a projection's output. `blocks` hold a row of `row_width` values for
     /// each step, and the head's key and value start at these offsets in a row.
-    pub fn new(
+    pub fn new<const WIDTH: usize>(
         isa: Isa,
         blocks: &[Vec<f32>],
         row_width: usize,
@@ -47,10 +48,10 @@ impl KvHead {
     ) -> Self {
         // Without their means, both use int8's range better. The keys' mean changes no weight, and
         // the values' mean comes back as a bias.
-        let keys = Centred::new(blocks, row_width, key_offset);
-        let values = Centred::new(blocks, row_width, value_offset);
+        let keys = Centred::<WIDTH>::new(blocks, row_width, key_offset);
+        let values = Centred::<WIDTH>::new(blocks, row_width, value_offset);
         let mut head = Self {
-            keys: PackedMatrix::from_columns(isa, keys.rows.as_flattened(), HEAD_WIDTH),
+            keys: PackedMatrix::from_columns(isa, keys.rows.as_flattened(), WIDTH),
             values: PackedMatrix::from_rows(isa, &values.rows),
         };
         head.keys.bias_mut()[keys.rows.len()..].fill(MASKED);
@@ -61,12 +62,21 @@ impl KvHead {
     /// Attends with queries of [`HEAD_WIDTH`] values.
     pub fn attend<'a>(&self, queries: impl ExactSizeIterator<Item = &'a [f32]>) -> Attended {
         let count = queries.len();
-        let padded_steps = self.keys.columns();
         let mut rows = QuantizedRows::with_capacity(count, HEAD_WIDTH);
         for query in queries {
             rows.push(query, QUERY_SCALE);
         }
-        let mut weights = self.keys.multiply(&rows);
+        self.weigh(self.scores(&rows))
+    }
+
+    /// For each query, a score for each step, and then for the padding up to a whole panel.
+    pub fn scores(&self, queries: &QuantizedRows) -> Vec<f32> {
+        self.keys.multiply(queries)
+    }
+
+    /// Takes the softmax of each query's scores, and sums the values by it.
+    pub fn weigh(&self, mut weights: Vec<f32>) -> Attended {
+        let padded_steps = self.keys.columns();
         let totals: Vec<f32> = weights.chunks_mut(padded_steps).map(exponentiate).collect();
         let rows = QuantizedRows::of_weights(&weights, &totals);
         Attended {
@@ -78,30 +88,30 @@ impl KvHead {
 }
 
 /// One head's part of each row, less the mean of them all.
-struct Centred {
-    rows: Vec<[f32; HEAD_WIDTH]>,
-    mean: [f32; HEAD_WIDTH],
+struct Centred<const WIDTH: usize> {
+    rows: Vec<[f32; WIDTH]>,
+    mean: [f32; WIDTH],
 }
 
-impl Centred {
+impl<const WIDTH: usize> Centred<WIDTH> {
     fn new(blocks: &[Vec<f32>], row_width: usize, offset: usize) -> Self {
         let steps = blocks.iter().map(Vec::len).sum::<usize>() / row_width;
-        let mut rows: Vec<[f32; HEAD_WIDTH]> = Vec::with_capacity(steps);
-        let mut mean = [0.0; HEAD_WIDTH];
+        let mut rows: Vec<[f32; WIDTH]> = Vec::with_capacity(steps);
+        let mut mean = [0.0; WIDTH];
         with_widest_vectors(
             #[inline(always)]
             || {
                 for block in blocks {
                     for row in block.chunks(row_width) {
-                        let row = row[offset..].as_chunks::<HEAD_WIDTH>().0[0];
+                        let row = row[offset..].as_chunks::<WIDTH>().0[0];
                         rows.push(row);
-                        for lane in 0..HEAD_WIDTH {
+                        for lane in 0..WIDTH {
                             mean[lane] += row[lane] / steps as f32;
                         }
                     }
                 }
                 for row in &mut rows {
-                    for lane in 0..HEAD_WIDTH {
+                    for lane in 0..WIDTH {
                         row[lane] -= mean[lane];
                     }
                 }
@@ -197,7 +207,7 @@ mod tests {
             let blocks: Vec<Vec<f32>> = rows.chunks(7 * ROW).map(<[f32]>::to_vec).collect();
             let queries = sharp_queries(count, seed + 1);
             for isa in every_isa() {
-                let head = KvHead::new(isa, &blocks, ROW, HEAD_WIDTH, 3 * HEAD_WIDTH);
+                let head = KvHead::new::<HEAD_WIDTH>(isa, &blocks, ROW, HEAD_WIDTH, 3 * HEAD_WIDTH);
                 let attended = head.attend(queries.chunks(HEAD_WIDTH));
                 for (index, query) in queries.chunks(HEAD_WIDTH).enumerate() {
                     let expected = reference(query, &rows, 1);

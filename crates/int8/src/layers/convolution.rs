@@ -24,7 +24,8 @@ impl Convolution {
         let inputs: Vec<&[f32]> = inputs.step_by(self.stride * channels).collect();
         // Neighbouring frames are nearly alike, and it is their differences that count.
         let convolve = |inputs: &[&[f32]]| {
-            let mut rows = QuantizedRows::with_capacity(inputs.len(), TAPS * channels).with_remainders();
+            let mut rows =
+                QuantizedRows::with_capacity(inputs.len(), TAPS * channels).with_remainders();
             for input in inputs {
                 rows.push(input, 1.0);
             }

@@ -10,6 +10,8 @@ use video_mcp_whisper::mel::{MEL_FRAMES, Mel};
 
 /// The encoder's states for one window.
 pub const STEPS: usize = MEL_FRAMES / MEL_FRAMES_PER_STEP;
+/// The model looks for the silence after the sound.
+const KEPT_PADDING_STEPS: usize = 25;
 /// Queries that attend together. Their weights fit in the nearest caches.
 const QUERY_GROUP: usize = 12;
 const MAX_BLOCK_STEPS: usize = 8 * QUERY_GROUP;
@@ -26,13 +28,17 @@ pub struct EncodedWindow {
 
 impl Network {
     pub fn encode(&self, mel: &Mel) -> EncodedWindow {
-        let block_steps = STEPS
+        let steps = match mel.may_be_cut_short {
+            true => (mel.filled_frames / MEL_FRAMES_PER_STEP + KEPT_PADDING_STEPS).min(STEPS),
+            false => STEPS,
+        };
+        let block_steps = steps
             .div_ceil(BLOCKS_PER_THREAD * rayon::current_num_threads())
             .next_multiple_of(QUERY_GROUP)
             .min(MAX_BLOCK_STEPS);
         let block_values = block_steps * self.width;
 
-        let frames: Vec<f32> = (0..MEL_FRAMES)
+        let frames: Vec<f32> = (0..steps * MEL_FRAMES_PER_STEP)
             .flat_map(|frame| (0..mel.bins).map(move |bin| mel.values[bin * MEL_FRAMES + frame]))
             .collect();
         let [first, second] = &self.convolutions;
@@ -82,7 +88,7 @@ impl Network {
         let head = |index: usize| {
             let key_offset = keys_start + index * HEAD_WIDTH;
             let value_offset = key_offset + self.width;
-            KvHead::new(self.isa, blocks, row_width, key_offset, value_offset)
+            KvHead::new::<HEAD_WIDTH>(self.isa, blocks, row_width, key_offset, value_offset)
         };
         (0..self.head_count()).into_par_iter().map(head).collect()
     }

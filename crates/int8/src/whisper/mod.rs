@@ -10,15 +10,15 @@ mod decoder;
 mod encoder;
 mod generate;
 mod network;
-mod weight_reader;
 
 use crate::kernels::Isa;
+use crate::thread_pool;
 use encoder::{EncodedWindow, STEPS};
 use generate::Generator;
 use network::Network;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPool;
 use std::sync::Arc;
-use video_mcp_core::{Error, Result};
+use video_mcp_core::Result;
 use video_mcp_whisper::engine::{
     EncodedBatch, Generated, LanguageProbability, MAX_TEXT_TOKENS, Model,
 };
@@ -47,11 +47,7 @@ impl Int8Whisper {
     /// Reads and quantises the weights. `spare_bytes` is the memory that the model and its batches
     /// may take. Fails with `ModelMissing` if the files are damaged.
     pub fn load(files: &ModelFiles, isa: Isa, threads: usize, spare_bytes: u64) -> Result<Self> {
-        let pool = ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .thread_name(|index| format!("whisper-{index}"))
-            .build()
-            .map_err(Error::internal)?;
+        let pool = thread_pool("whisper", threads)?;
         let network = pool
             .install(|| Network::load(files, isa))
             .map_err(|cause| files.damaged(cause))?;

@@ -1,11 +1,11 @@
 //! Whisper's layers, and which of a model's variables makes each.
 
-use super::weight_reader::WeightReader;
 use crate::kernels::{Isa, PackedMatrix};
 use crate::layers::{Activation, Convolution, FeedForward, HEAD_WIDTH, LayerNorm};
+use crate::weight_reader::WeightReader;
 use rayon::prelude::*;
 use video_mcp_core::{Error, Result};
-use video_mcp_whisper::model::{AttentionHeadId, ModelFiles, Token, WEIGHTS_FILE};
+use video_mcp_whisper::model::{AttentionHeadId, ModelFiles, Token};
 
 /// Each alignment head's weights are kept for every token, so a longer list is thinned out.
 const MAX_ALIGNMENT_HEADS: usize = 32;
@@ -58,8 +58,8 @@ pub struct Network {
 impl Network {
     /// Reads the layers in parallel, on the current thread pool.
     pub fn load(files: &ModelFiles, isa: Isa) -> Result<Self> {
-        let weights = &WeightReader::open(&files.folder.join(WEIGHTS_FILE), isa)?;
-        let decoder_norm = weights.norm("decoder")?;
+        let weights = &WeightReader::open(files, isa)?;
+        let decoder_norm = norm(weights, "decoder")?;
         let width = decoder_norm.width();
         if width == 0 || !width.is_multiple_of(HEAD_WIDTH) {
             return Err(Error::internal("its width is not one of Whisper's"));
@@ -78,7 +78,7 @@ impl Network {
             ],
             encoder_positions: weights.floats("encoder/position_encodings/encodings")?,
             encoder: layers(weights, "encoder", encoder_layer)?,
-            encoder_norm: weights.norm("encoder")?,
+            encoder_norm: norm(weights, "encoder")?,
             embeddings: weights.linear("decoder/embeddings")?,
             decoder_positions: weights.floats("decoder/position_encodings/encodings")?,
             decoder: layers(weights, "decoder", decoder_layer)?,
@@ -115,6 +115,13 @@ fn layers<Layer: Send>(
         .collect()
 }
 
+fn norm(weights: &WeightReader, scope: &str) -> Result<LayerNorm> {
+    Ok(LayerNorm {
+        gamma: weights.floats(&format!("{scope}/layer_norm/gamma"))?,
+        beta: weights.floats(&format!("{scope}/layer_norm/beta"))?,
+    })
+}
+
 fn encoder_layer(weights: &WeightReader, layer: &str) -> Result<EncoderLayer> {
     Ok(EncoderLayer {
         self_attention: self_attention(weights, layer)?,
@@ -126,7 +133,7 @@ fn decoder_layer(weights: &WeightReader, layer: &str) -> Result<DecoderLayer> {
     Ok(DecoderLayer {
         self_attention: self_attention(weights, layer)?,
         cross_attention: CrossAttention {
-            norm: weights.norm(&format!("{layer}/attention"))?,
+            norm: norm(weights, &format!("{layer}/attention"))?,
             query: weights.linear(&format!("{layer}/attention/linear_0"))?,
             kv: weights.linear(&format!("{layer}/attention/linear_1"))?,
             output: weights.linear(&format!("{layer}/attention/linear_2"))?,
@@ -137,7 +144,7 @@ fn decoder_layer(weights: &WeightReader, layer: &str) -> Result<DecoderLayer> {
 
 fn self_attention(weights: &WeightReader, layer: &str) -> Result<SelfAttention> {
     Ok(SelfAttention {
-        norm: weights.norm(&format!("{layer}/self_attention"))?,
+        norm: norm(weights, &format!("{layer}/self_attention"))?,
         qkv: weights.linear(&format!("{layer}/self_attention/linear_0"))?,
         output: weights.linear(&format!("{layer}/self_attention/linear_1"))?,
     })
@@ -145,7 +152,7 @@ fn self_attention(weights: &WeightReader, layer: &str) -> Result<SelfAttention> 
 
 fn feed_forward(weights: &WeightReader, layer: &str) -> Result<FeedForward> {
     Ok(FeedForward {
-        norm: weights.norm(&format!("{layer}/ffn"))?,
+        norm: norm(weights, &format!("{layer}/ffn"))?,
         expand: weights.linear(&format!("{layer}/ffn/linear_0"))?,
         activation: Activation::Gelu,
         contract: weights.linear(&format!("{layer}/ffn/linear_1"))?,

@@ -116,7 +116,7 @@ impl VideoPage<'_> {
 
     fn describe(&self, meta: &Meta) -> String {
         let maker = match meta.source {
-            Origin::Whisper => format!("Whisper {}", meta.model.as_deref().unwrap_or_default()),
+            Origin::Whisper => format!("Model {}", meta.model.as_deref().unwrap_or_default()),
             Origin::ManualCaptions => "Captions".to_owned(),
             Origin::AutoCaptions => "Automatic captions".to_owned(),
         };

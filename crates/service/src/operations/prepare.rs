@@ -134,8 +134,8 @@ pub async fn prepare_video(
         sidecars: sources.sidecar_hashes(&source).await?,
         source,
     });
-    let job = match preparations.warnings_if_whole(&spec.name()).await? {
-        Some(warnings) => {
+    let job = match find_whole(preparations, &spec).await? {
+        Some((spec, warnings)) => {
             let result = Ok(Outcome::Prepared(Prepared {
                 partial: false,
                 cached: true,
@@ -149,6 +149,25 @@ pub async fn prepare_video(
         }
     };
     JobReply::new(jobs, &job, result_of(preparations, &job).await?)
+}
+
+/// A stored preparation that answers this one, and its warnings.
+async fn find_whole(
+    preparations: &Preparations,
+    spec: &Preparation,
+) -> Result<Option<(Box<Preparation>, Vec<String>)>> {
+    let asked = &spec.words.options;
+    for options in [asked.clone()]
+        .into_iter()
+        .chain(asked.under_earlier_default())
+    {
+        let mut spec = Box::new(spec.clone());
+        spec.words.options = options;
+        if let Some(warnings) = preparations.warnings_if_whole(&spec.name()).await? {
+            return Ok(Some((spec, warnings)));
+        }
+    }
+    Ok(None)
 }
 
 impl TranscriptArgs {

@@ -17,9 +17,12 @@ pub async fn stored(
     transcripts: &Transcripts,
     spec: &Transcription,
 ) -> Result<Option<Transcribed>> {
-    let found = transcripts
-        .find(spec.source.id(), &spec.transcript_key())
-        .await?;
+    let id = spec.source.id();
+    let mut found = transcripts.find(id, &spec.transcript_key()).await?;
+    if let (None, Some(options)) = (&found, spec.options.under_earlier_default()) {
+        let earlier = Transcription::new(spec.source.clone(), options);
+        found = transcripts.find(id, &earlier.transcript_key()).await?;
+    }
     // A forced job that finds its own transcript was cut off just after storing it.
     let is_own = |meta: &Meta| meta.transcript_id == spec.transcript_id;
     let answer = found.filter(|meta| !meta.partial && (!spec.force || is_own(meta)));
@@ -77,7 +80,8 @@ pub(super) async fn run(parts: &Pipelines, spec: &Transcription, run: &Run) -> R
     sources.confirm_unchanged(source).await?;
     let mut transcript = work.words.lock().clone();
     work.warn(doubts(&transcript.segments));
-    let meta = spec.meta(transcript.language.take(), broke_off.is_some());
+    let mut meta = spec.meta(transcript.language.take(), broke_off.is_some());
+    meta.model = windows.resume_point().model.or(meta.model);
     transcript.language = meta.language.clone();
     if spec.keep {
         let _step = run.step().await?;
@@ -136,6 +140,7 @@ struct FinishedWindows<'a> {
 struct Tally {
     count: usize,
     until: Millis,
+    model: Option<String>,
 }
 
 impl<'a> FinishedWindows<'a> {
@@ -143,6 +148,7 @@ impl<'a> FinishedWindows<'a> {
         let tally = Mutex::new(Tally {
             count: 0,
             until: range.start(),
+            model: None,
         });
         let windows = Self { run, range, tally };
         for record in run.checkpoints::<PieceRecord>().await? {
@@ -151,10 +157,12 @@ impl<'a> FinishedWindows<'a> {
         Ok(windows)
     }
 
-    /// Where the recogniser goes on, and the language that it had found.
+    /// Where the recogniser goes on, and the language and models that it had.
     fn resume_point(&self) -> Piece {
+        let tally = self.tally.lock();
         Piece {
-            until: self.tally.lock().until,
+            until: tally.until,
+            model: tally.model.clone(),
             segments: Vec::new(),
             language: self.run.work.words.lock().language.clone(),
         }
@@ -173,6 +181,7 @@ impl<'a> FinishedWindows<'a> {
         let mut tally = self.tally.lock();
         tally.count += 1;
         tally.until = piece.until;
+        tally.model.clone_from(&piece.model);
         piece.add_to(&mut self.run.work.words.lock());
         self.run.work.advance(self.range.share(tally.until));
     }

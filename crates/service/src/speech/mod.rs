@@ -54,10 +54,10 @@ impl Speech {
         media: &Arc<dyn Media>,
         disk: &Arc<Disk>,
     ) -> Self {
-        let model = settings.model.clone();
+        let model = settings.fixed_model().cloned();
         let model = model.unwrap_or_else(|| recognizer.default_model());
         Self {
-            chosen_model: settings.model.clone(),
+            chosen_model: settings.fixed_model().cloned(),
             resident: watch::Sender::new(Resident::new(&*recognizer, model)),
             recognizer,
             slots: Slots::new(TRANSCRIPTIONS_AT_ONCE),
@@ -94,6 +94,11 @@ impl Speech {
         let model = match model {
             Some(name) if name != resident.to_string() => ModelName::listed(name)?,
             _ => resident,
+        };
+        // On a GPU, or until Parakeet is there, `auto` is one of Whisper's models.
+        let model = match model == ModelName::auto() {
+            true => self.recognizer.default_model(),
+            false => model,
         };
         let language = language::from_argument("language", language)?;
         Ok(Options {

@@ -94,7 +94,7 @@ impl Speech {
         let mut pauses = install_backoff().build();
         loop {
             let default = recognizer.default_model();
-            let device_changed = || recognizer.default_model() != default;
+            let default_changed = || recognizer.default_model() != default;
             let model = self.chosen_model.as_ref().unwrap_or(&default);
             if *model != self.resident() {
                 tracing::info!("the resident model is now {model}");
@@ -102,11 +102,15 @@ impl Speech {
                 self.resident.send_replace(resident);
             }
             match install_and_load(recognizer, model).await {
-                _ if device_changed() => {}
+                _ if default_changed() => {}
                 Ok(()) => {
                     set_state(ModelState::Ready);
                     pauses = install_backoff().build();
-                    until(|| recognizer.health().is_err() || device_changed()).await;
+                    let is_over = until(|| recognizer.health().is_err() || default_changed());
+                    tokio::select! {
+                        () = is_over => {}
+                        () = install_best(recognizer), if self.chosen_model.is_none() => {}
+                    }
                 }
                 Err(cause) => {
                     tracing::error!("{}", cause.with_causes());
@@ -114,7 +118,7 @@ impl Speech {
                     // The operator, or a job's own load, may mend it sooner than our next try.
                     let look = || (recognizer.is_installed(model), recognizer.health().is_ok());
                     let before = look();
-                    let changed = until(|| look() != before || device_changed());
+                    let changed = until(|| look() != before || default_changed());
                     let _ = tokio::time::timeout(pauses.next().unwrap_or_default(), changed).await;
                 }
             }
@@ -129,6 +133,24 @@ async fn install_and_load(recognizer: &dyn Recognizer, model: &ModelName) -> Res
         tracing::info!("the model {model} is installed");
     }
     recognizer.keep_loaded(model).await
+}
+
+/// Installs a better default while the present one serves. That ends as the default changes, and so
+/// this never returns.
+async fn install_best(recognizer: &dyn Recognizer) {
+    let best = recognizer.best_model();
+    for pause in install_backoff().build() {
+        if recognizer.is_installed(&best) {
+            break;
+        }
+        let meanwhile = recognizer.default_model();
+        tracing::info!("installing the model {best}; {meanwhile} transcribes meanwhile");
+        if let Err(cause) = recognizer.install(&best).await {
+            tracing::warn!("staying on {meanwhile} for now: {}", cause.with_causes());
+            tokio::time::sleep(pause).await;
+        }
+    }
+    std::future::pending().await
 }
 
 async fn until(condition: impl Fn() -> bool) {

@@ -1,8 +1,10 @@
 //! From samples to windows of speech.
 
+mod bursts;
 mod channels;
 mod frame;
 mod level;
+mod mel;
 mod mixer;
 mod packer;
 mod sorter;
@@ -12,6 +14,7 @@ mod vad;
 mod window;
 
 pub use frame::Frame;
+pub use mel::{HOP_SAMPLES, mel_powers};
 pub use packer::Packer;
 pub use stream::windows;
 pub use window::Window;

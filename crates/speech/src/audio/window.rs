@@ -3,7 +3,7 @@
 use super::frame::{Frame, Marks, Sound};
 use super::{FRAME_MILLIS, FRAME_SAMPLES, SAMPLE_RATE, frames_in, level};
 use std::ops::Range;
-use video_mcp_core::Millis;
+use video_mcp_core::{Error, Millis, Result};
 
 /// A cut is judged by the speech this near to it on either side, which finds a pause.
 const NEAR_FRAMES: usize = frames_in(64);
@@ -47,6 +47,14 @@ impl Window {
             frames: (0..frame_count).map(frame).collect(),
             samples,
             music: None,
+        }
+    }
+
+    /// Fails unless a model can take it.
+    pub fn check_length(&self) -> Result<()> {
+        match (1..=Self::MAX_FRAMES).contains(&self.frame_count()) {
+            true => Ok(()),
+            false => Err(Error::internal("a window must hold up to 30 s of sound")),
         }
     }
 

@@ -4,7 +4,7 @@ use crate::model::{Catalog, ModelFiles, Token};
 use std::sync::Arc;
 use video_mcp_core::transcript::Task;
 use video_mcp_core::{Result, error};
-use video_mcp_speech::{ModelName, Options};
+use video_mcp_speech::{ModelName, Options, compute};
 
 /// What the prompts of all one job's windows have in common.
 pub struct Prompting {
@@ -17,8 +17,8 @@ pub struct Prompting {
 }
 
 impl Prompting {
-    /// Fails on options that the model cannot honour. Blocks while it reads the model's files.
-    pub fn new(catalog: &Catalog, options: &Options) -> Result<Self> {
+    /// Fails on options that the model cannot honour.
+    pub async fn new(catalog: &Arc<Catalog>, options: &Options) -> Result<Self> {
         let model = &options.model;
         let translates = options.task == Task::Translate;
         let cannot_translate = || {
@@ -31,7 +31,7 @@ impl Prompting {
         if translates && !was_trained_to_translate(model) {
             return Err(cannot_translate());
         }
-        let files = catalog.open(model)?;
+        let files = catalog.open(model).await?;
         let vocabulary = &files.vocabulary;
         if translates && !vocabulary.is_multilingual() {
             return Err(cannot_translate());
@@ -42,7 +42,11 @@ impl Prompting {
             None => Some(vocabulary.english()),
         };
         let prefix = match &options.hotwords {
-            Some(words) => vocabulary.hotwords_prefix(words)?,
+            Some(words) => {
+                // The first use reads the tokenizer.
+                let (vocabulary, words) = (vocabulary.clone(), words.clone());
+                compute(move || vocabulary.hotwords_prefix(&words)).await?
+            }
             None => Vec::new(),
         };
         Ok(Self {

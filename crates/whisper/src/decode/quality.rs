@@ -2,9 +2,7 @@
 
 use super::words::AlignedWord;
 use crate::engine::{Generated, MAX_TEXT_TOKENS};
-use flate2::{Compression, write::ZlibEncoder};
 use std::collections::HashSet;
-use std::io::Write;
 use std::ops::Range;
 use video_mcp_core::text;
 use video_mcp_core::transcript::Task;
@@ -111,13 +109,6 @@ pub fn is_clear(generated: &Generated) -> bool {
 /// Whether the model struggled more than it does with clear speech in the right language.
 pub fn is_strained(generated: &Generated) -> bool {
     generated.mean_log_probability < STRAINED_LOG_PROBABILITY
-}
-
-/// How many times smaller zlib makes the text.
-pub fn compression_ratio(text: &[u8]) -> f32 {
-    let mut encoder = ZlibEncoder::new(Vec::new(), Compression::default());
-    let compressed = encoder.write_all(text).and_then(|()| encoder.finish());
-    compressed.map_or(0.0, |bytes| text.len() as f32 / bytes.len() as f32)
 }
 
 /// Alignment must place every frame, so skipped speech shows as overlong words, or as a head or a

@@ -6,7 +6,7 @@ use super::reading::Reading;
 use super::vote::{Ballot, LanguageVote, Tally};
 use super::words::{self, AlignedWord};
 use super::{Prompting, language, split};
-use crate::batch::{Attempt, BatchKey, WhisperRunner};
+use crate::batch::{Attempt, BatchKey, Decoded, WhisperRunner};
 use crate::mel::Mel;
 use crate::model::{Token, Vocabulary};
 use async_trait::async_trait;
@@ -14,7 +14,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use std::sync::Arc;
 use video_mcp_core::transcript::Task;
-use video_mcp_core::{Error, Millis, Result};
+use video_mcp_core::{Millis, Result};
 use video_mcp_speech::audio::frames_in;
 use video_mcp_speech::scheduler::{JobQueue, Place, Scheduler};
 use video_mcp_speech::{Piece, Priority, Session, TimedWord, Window, compute};
@@ -35,6 +35,7 @@ enum DecodePass {
     Retry,
     /// Again, with a wide beam.
     Careful,
+    LanguageOnly,
 }
 
 impl DecodePass {
@@ -42,13 +43,14 @@ impl DecodePass {
         match self {
             Self::First | Self::Retry => 1,
             Self::Careful => 5,
+            Self::LanguageOnly => 0,
         }
     }
 
     fn place(self) -> Place {
         match self {
             Self::First => Place::Back,
-            Self::Retry => Place::Front,
+            Self::Retry | Self::LanguageOnly => Place::Front,
             Self::Careful => Place::Deferred,
         }
     }
@@ -64,28 +66,17 @@ pub struct WhisperSession {
 #[async_trait]
 impl Session for WhisperSession {
     async fn recognize(&self, window: Window) -> Result<Vec<TimedWord>> {
-        let window = Arc::new(window);
-        let ballot = self.vote.ballot();
-        let given = self.prompting.language;
-        let first = self.read(&window, given, DecodePass::First).await?;
-        let words = if window.is_music() {
-            self.sung_words(&window, first, ballot).await?
-        } else {
-            let tally = match given {
-                Some(_) => Tally::default(),
-                None => {
-                    let probabilities = &first.decoded.language_probabilities;
-                    ballot.cast(probabilities, window.speech_frames()).await
-                }
-            };
-            self.settle(window, first, &tally, 0).await?
-        };
+        let words = self.hear(window, self.vote.ballot()).await?;
         Ok(words.into_iter().map(|aligned| aligned.word).collect())
     }
 
     fn language(&self) -> Option<String> {
         let token = self.prompting.language.or_else(|| self.vote.leader())?;
         Some(self.vocabulary().language_code(token).to_owned())
+    }
+
+    fn models(&self) -> Option<String> {
+        Some(self.prompting.files.to_string())
     }
 
     fn windows_in_flight(&self) -> usize {
@@ -100,7 +91,7 @@ impl Session for WhisperSession {
 
 impl WhisperSession {
     /// `resumed` is the last piece of an earlier run that began at `start`.
-    pub fn open(
+    pub(crate) fn open(
         scheduler: &Scheduler<WhisperRunner>,
         prompting: Prompting,
         priority: Priority,
@@ -121,8 +112,82 @@ impl WhisperSession {
         })
     }
 
+    /// The probability of each language in a few seconds of speech. That costs a fraction of what
+    /// their words would.
+    pub async fn identify(&self, passage: Window) -> Result<Vec<(&str, f32)>> {
+        let decoded = self
+            .decode(&Arc::new(passage), None, DecodePass::LanguageOnly)
+            .await?;
+        let probabilities = decoded.language_probabilities.iter();
+        let code = |token| self.vocabulary().language_code(token);
+        Ok(probabilities
+            .map(|one| (code(one.language), one.probability))
+            .collect())
+    }
+
+    /// A window's words and their main language. It waits for no other window, and leans to the
+    /// `likely` language instead.
+    pub async fn recognize_alone(
+        &self,
+        window: Window,
+        likely: Option<&str>,
+    ) -> Result<(Vec<TimedWord>, Option<String>)> {
+        let likely = likely
+            .map(|code| self.vocabulary().language_token(code))
+            .transpose()?;
+        let vote = LanguageVote::new(likely.map(|token| (token, window.speech_frames().max(1))));
+        vote.close(1);
+        let words = self.hear(window, vote.ballot()).await?;
+        let count = |one: &&AlignedWord| {
+            words
+                .iter()
+                .filter(|other| other.language == one.language)
+                .count()
+        };
+        let main = words.iter().max_by_key(count);
+        let code = main.map(|word| self.vocabulary().language_code(word.language).to_owned());
+        Ok((
+            words.into_iter().map(|aligned| aligned.word).collect(),
+            code,
+        ))
+    }
+
     fn vocabulary(&self) -> &Vocabulary {
         &self.prompting.files.vocabulary
+    }
+
+    async fn hear(&self, window: Window, ballot: Ballot<'_>) -> Result<Vec<AlignedWord>> {
+        let (window, given) = (Arc::new(window), self.prompting.language);
+        let first = self.read(&window, given, DecodePass::First).await?;
+        if window.is_music() {
+            return self.sung_words(&window, first, ballot).await;
+        }
+        let probabilities = &first.decoded.language_probabilities;
+        let tally = match given {
+            Some(_) => Tally::default(),
+            None => ballot.cast(probabilities, window.speech_frames()).await,
+        };
+        self.settle(window, first, &tally, 0).await
+    }
+
+    async fn decode(
+        &self,
+        window: &Arc<Window>,
+        language: Option<Token>,
+        pass: DecodePass,
+    ) -> Result<Decoded> {
+        window.check_length()?;
+        let (sound, bins) = (window.clone(), self.vocabulary().mel_bins());
+        let mut mel = compute(move || Ok(Mel::new(sound.samples(), sound.gain(), bins))).await?;
+        mel.may_be_cut_short = matches!(pass, DecodePass::LanguageOnly);
+        let attempt = Attempt {
+            mel,
+            language,
+            task: self.prompting.task,
+            prefix: self.prompting.prefix.clone(),
+            beams: pass.beams(),
+        };
+        self.queue.submit(attempt, pass.place()).await
     }
 
     async fn read(
@@ -131,18 +196,7 @@ impl WhisperSession {
         language: Option<Token>,
         pass: DecodePass,
     ) -> Result<Reading> {
-        if !(1..=Window::MAX_FRAMES).contains(&window.frame_count()) {
-            return Err(Error::internal("a window must hold up to 30 s of sound"));
-        }
-        let (sound, bins) = (window.clone(), self.vocabulary().mel_bins());
-        let attempt = Attempt {
-            mel: compute(move || Ok(Mel::new(sound.samples(), sound.gain(), bins))).await?,
-            language,
-            task: self.prompting.task,
-            prefix: self.prompting.prefix.clone(),
-            beams: pass.beams(),
-        };
-        let decoded = self.queue.submit(attempt, pass.place()).await?;
+        let decoded = self.decode(window, language, pass).await?;
         let words = words::aligned(window, &decoded, self.vocabulary());
         Ok(Reading {
             quality: quality::judge(window, &decoded.generated, &words, self.prompting.task),

@@ -1,17 +1,13 @@
 //! Groups tokens into whole words, and puts each on the source's clock.
 
-use super::quality::compression_ratio;
 use crate::batch::Decoded;
 use crate::engine::{Generated, STEP_MILLIS};
 use crate::model::{Token, Vocabulary};
 use std::ops::Range;
 use video_mcp_core::transcript::Decoding;
 use video_mcp_core::{Millis, text};
-use video_mcp_speech::audio::{FRAME_MILLIS, frames_in};
-use video_mcp_speech::{TimedWord, Window};
-
-/// A word holds no silence as long as this.
-const PAUSE_FRAMES: usize = frames_in(256);
+use video_mcp_speech::audio::frames_in;
+use video_mcp_speech::{TimedWord, Window, compression_ratio};
 
 /// A word, and the part of its window that the alignment gave it.
 pub struct AlignedWord {
@@ -42,9 +38,8 @@ pub fn aligned(window: &Window, decoded: &Decoded, vocabulary: &Vocabulary) -> V
         let is_sounded = |&token: &usize| !is_punctuation(&pieces[token]);
         let last_sounded = group.tokens.clone().rfind(is_sounded);
         let sounded_end = frame_of(last_sounded.map_or(group.tokens.end, |last| last + 1));
-        let spoken = longest_burst(window, first_frame..sounded_end.max(first_frame + 1));
-        let start = window.time_of(spoken.start).max(previous_end);
-        let end = (window.time_of(spoken.end - 1) + Millis(FRAME_MILLIS)).max(start);
+        let spoken = first_frame..sounded_end.max(first_frame + 1);
+        let Range { start, end } = window.time_of_word(spoken, previous_end);
         previous_end = end;
         let decoding = Decoding {
             tokens: tokens[group.tokens.clone()].to_vec(),
@@ -72,32 +67,6 @@ pub fn doubt(words: &mut [AlignedWord], is_doubtful: bool) {
     for aligned in words {
         aligned.word.doubtful = is_doubtful;
     }
-}
-
-/// The unbroken stretches of sound in `frames`.
-pub fn bursts(window: &Window, frames: Range<usize>) -> Vec<Range<usize>> {
-    let sound: Vec<usize> = window.sound_in(frames).collect();
-    let bursts = sound.chunk_by(|one, next| next - one <= PAUSE_FRAMES);
-    bursts
-        .map(|burst| burst[0]..burst[burst.len() - 1] + 1)
-        .collect()
-}
-
-/// The longest unbroken stretch of speech in `frames`, or else the nearest frame of speech.
-/// Alignment lends a pause, and a little of what lies across it, to a neighbouring word.
-fn longest_burst(window: &Window, frames: Range<usize>) -> Range<usize> {
-    if let Some(longest) = bursts(window, frames.clone())
-        .into_iter()
-        .max_by_key(Range::len)
-    {
-        return longest;
-    }
-    let before = window.sound_in(0..frames.start).next_back();
-    let after = window.sound_in(frames.end..window.frame_count()).next();
-    let distance = |frame: &usize| frame.abs_diff(frames.start).min(frame.abs_diff(frames.end));
-    let nearest = after.into_iter().chain(before).min_by_key(distance);
-    let nearest = nearest.unwrap_or(frames.start);
-    nearest..nearest + 1
 }
 
 fn is_punctuation(bytes: &[u8]) -> bool {

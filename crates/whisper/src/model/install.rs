@@ -1,4 +1,4 @@
-//! Which files of which repository make a model.
+//! Which files of a repository make a model.
 
 use super::convert::{self, convert};
 use serde::Deserialize;
@@ -6,16 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use video_mcp_core::Result;
 use video_mcp_hub::{InstallProgress, OnProgress, Staging};
-use video_mcp_speech::ModelName;
-
-/// The makers' repository for a listed model.
-pub fn repository_of(name: &ModelName) -> String {
-    if name.as_str().starts_with("distil-") {
-        format!("distil-whisper/{name}")
-    } else {
-        format!("openai/whisper-{name}")
-    }
-}
 
 /// Fills the staging's target with the converted model.
 pub async fn download_and_convert(staging: Staging, on_progress: OnProgress<'_>) -> Result<()> {

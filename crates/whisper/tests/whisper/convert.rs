@@ -3,8 +3,9 @@
 use proptest::prelude::*;
 use serde_json::json;
 use video_mcp_core::{Code, Result};
-use video_mcp_whisper::model::weight_file::{DataType, WeightIndex};
-use video_mcp_whisper::model::{WEIGHTS_FILE, convert};
+use video_mcp_models::weight_file::{DataType, WeightIndex};
+use video_mcp_models::{ModelKind, WEIGHTS_FILE};
+use video_mcp_whisper::model::{WhisperModel, convert};
 
 /// 1.5 in float16.
 const HALF: [u8; 2] = [0x00, 0x3e];
@@ -56,7 +57,7 @@ fn converted(checkpoint: &[u8]) -> Result<Vec<u8>> {
 fn index_of(weights: &[u8]) -> Result<WeightIndex> {
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, weights)?;
-    WeightIndex::read(file.path())
+    WeightIndex::read(file.path(), WhisperModel::SPEC)
 }
 
 #[test]

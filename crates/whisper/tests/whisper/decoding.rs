@@ -161,8 +161,8 @@ async fn a_doubtful_window_follows_the_recording_and_a_sure_one_keeps_its_langua
 async fn a_resumed_job_remembers_its_language() {
     let resumed = Piece {
         until: Millis(60_000),
-        segments: Vec::new(),
         language: Some("en".to_owned()),
+        ..Piece::default()
     };
     let heard = hear(BILINGUAL, None, resumed, windows(&[1])).await;
     assert_eq!(heard.words.concat(), "eng");

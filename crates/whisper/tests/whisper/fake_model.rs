@@ -1,10 +1,11 @@
 //! A made-up model whose tokens are bytes, and what it says. The tests of `gpu` use it too.
 
 use std::path::Path;
+use video_mcp_models::weight_file::WeightWriter;
+use video_mcp_models::{ModelKind, WEIGHTS_FILE};
 use video_mcp_speech::test_clip;
 use video_mcp_whisper::engine::{Generated, MEL_FRAMES_PER_STEP};
-use video_mcp_whisper::model::weight_file::WeightWriter;
-use video_mcp_whisper::model::{Token, WEIGHTS_FILE};
+use video_mcp_whisper::model::{Token, WhisperModel};
 
 /// The vocabulary has the 256 bytes, the empty token, and then these.
 const SPECIAL_TOKENS: [&str; 10] = [
@@ -52,7 +53,7 @@ pub fn write_model(folder: &Path) {
         .chain(SPECIAL_TOKENS.map(|name| format!("<|{name}|>")))
         .collect();
     std::fs::create_dir_all(folder).unwrap();
-    let weights = WeightWriter::create(&folder.join(WEIGHTS_FILE), 0).unwrap();
+    let weights = WeightWriter::create(&folder.join(WEIGHTS_FILE), WhisperModel::SPEC, 0).unwrap();
     weights.finish(&[]).unwrap();
     let write = |name, text: &str| std::fs::write(folder.join(name), text).unwrap();
     write("vocabulary.json", &serde_json::to_string(&tokens).unwrap());

@@ -13,6 +13,8 @@ pub struct PieceRecord {
     until: Millis,
     segments: Vec<SegmentRecord>,
     language: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
 }
 
 /// A playlist's first checkpoint is its listing, and each further one a video's outcome.
@@ -41,6 +43,7 @@ impl From<&Piece> for PieceRecord {
             until: piece.until,
             segments: piece.segments.iter().map(Into::into).collect(),
             language: piece.language.clone(),
+            model: piece.model.clone(),
         }
     }
 }
@@ -51,6 +54,7 @@ impl From<PieceRecord> for Piece {
             until: record.until,
             segments: record.segments.into_iter().map(Into::into).collect(),
             language: record.language,
+            model: record.model,
         }
     }
 }

@@ -106,7 +106,7 @@ pub async fn doctor(jobs: &Jobs, settings: &Settings, speech: &Speech) -> Doctor
 pub async fn examine(settings: &Settings, recognizer: &dyn Recognizer) -> DoctorReply {
     loop {
         let default = recognizer.default_model();
-        let model = settings.model.as_ref().unwrap_or(&default);
+        let model = settings.fixed_model().unwrap_or(&default);
         let loaded = match recognizer.is_installed(model) {
             true => recognizer.keep_loaded(model).await,
             false => Ok(()),

@@ -2,7 +2,7 @@
 //! short to show as skipped speech.
 
 use super::{AlignedWord, CLEAR_LOG_PROBABILITY, Flaw, Reading, score};
-use crate::decode::words::{bursts, doubt};
+use crate::decode::words::doubt;
 use std::ops::Range;
 use video_mcp_core::{Millis, text};
 use video_mcp_speech::Window;
@@ -38,7 +38,7 @@ impl Flaw for Omission {
                 .get(after + 1)
                 .map_or(Millis::END, |next| next.word.start);
             let gap = window.frames_before(word_end)..window.frames_before(next_start);
-            let mut bursts = bursts(window, gap.clone()).into_iter();
+            let mut bursts = window.bursts(gap.clone()).into_iter();
             let burst = bursts.find(|burst| burst.len() >= MIN_BURST_FRAMES)?;
             let (start, end) = (window.time_of(burst.start), window.time_of(burst.end - 1));
             let ends_phrase = start - word_end <= MAX_LEAD && next_start - end >= MIN_PAUSE;

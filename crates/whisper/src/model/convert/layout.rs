@@ -1,7 +1,7 @@
 //! CTranslate2's name for each of Whisper's variables, and the checkpoint's tensors that make it.
 
 use super::Architecture;
-use crate::model::weight_file::Alias;
+use video_mcp_models::weight_file::Alias;
 
 /// CTranslate2's number for this activation.
 const GELU: i8 = 3;

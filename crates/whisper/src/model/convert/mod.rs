@@ -2,21 +2,20 @@
 //!
 //! Weights are stored as float16, the precision that they were trained in. Loading quantises them.
 
-mod checkpoint;
 mod layout;
 
-use super::weight_file::{DataType, Variable, WeightWriter};
 use super::{
     AttentionHeadId, CONFIG_FILE, ModelConfig, TOKENIZER_FILE, Token, VOCABULARY_JSON_FILE,
-    WEIGHTS_FILE,
+    WhisperModel,
 };
-use checkpoint::Safetensors;
 use layout::VariableSource;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use video_mcp_core::{Error, Result, error};
+use video_mcp_core::Result;
+use video_mcp_models::checkpoint::{Safetensors, malformed, read_json};
+use video_mcp_models::weight_file::{DataType, Variable, WeightWriter};
+use video_mcp_models::{ModelKind, WEIGHTS_FILE};
 
 const ARCHITECTURE_FILE: &str = "config.json";
 const GENERATION_FILE: &str = "generation_config.json";
@@ -102,19 +101,6 @@ impl Architecture {
     }
 }
 
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_slice(&fs_err::read(path)?).map_err(malformed)
-}
-
-fn malformed(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
-    let cause = cause.into();
-    error!(
-        DownloadFailed,
-        "The download is not a Whisper checkpoint that can be converted ({cause})."
-    )
-    .caused_by(cause)
-}
-
 fn write_weights(checkpoint: &Safetensors, architecture: &Architecture, path: &Path) -> Result<()> {
     let scalar = |data_type, bytes: &[u8]| Variable {
         shape: Vec::new(),
@@ -122,16 +108,35 @@ fn write_weights(checkpoint: &Safetensors, architecture: &Architecture, path: &P
         bytes: bytes.to_vec(),
     };
     let variables = layout::variables(architecture);
-    let mut writer = WeightWriter::create(path, variables.len())?;
+    let mut writer = WeightWriter::create(path, WhisperModel::SPEC, variables.len())?;
     for planned in variables {
         let variable = match planned.source {
             VariableSource::Int8(value) => scalar(DataType::Int8, &value.to_le_bytes()),
             VariableSource::Int16(value) => scalar(DataType::Int16, &value.to_le_bytes()),
-            VariableSource::Stacked(tensors) => checkpoint.stacked(&tensors)?,
+            VariableSource::Stacked(tensors) => stacked(checkpoint, &tensors)?,
         };
         writer.variable(&planned.name, &variable)?;
     }
     writer.finish(&layout::ALIASES)
+}
+
+/// One or more tensors of one shape, stacked along their first axis.
+fn stacked(checkpoint: &Safetensors, names: &[String]) -> Result<Variable> {
+    // Keys have no bias, so they get zeros of the size that the values' bias has.
+    let read = |name: &String| match name.strip_suffix("k_proj.bias") {
+        Some(attention) => {
+            let mut zeros = checkpoint.float16(&format!("{attention}v_proj.bias"))?;
+            zeros.bytes.fill(0);
+            Ok(zeros)
+        }
+        None => checkpoint.float16(name),
+    };
+    let mut whole = read(&names[0])?;
+    for name in &names[1..] {
+        whole.bytes.extend(read(name)?.bytes);
+    }
+    whole.shape[0] *= names.len();
+    Ok(whole)
 }
 
 /// Older tokenizers leave the timestamps out, so every token starts as one.

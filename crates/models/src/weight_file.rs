@@ -16,7 +16,6 @@ use std::path::Path;
 use video_mcp_core::{Error, Result};
 
 const BINARY_VERSION: u32 = 6;
-const SPEC_NAME: &str = "WhisperSpec";
 const SPEC_REVISION: u32 = 3;
 /// An int8 variable's scales are in the variable whose name has this added.
 pub const SCALE_SUFFIX: &str = "_scale";
@@ -58,11 +57,11 @@ pub struct WeightWriter(BufWriter<fs_err::File>);
 
 impl WeightWriter {
     /// Begins a file that will hold exactly this many variables.
-    pub fn create(path: &Path, variable_count: usize) -> Result<Self> {
+    pub fn create(path: &Path, spec: &str, variable_count: usize) -> Result<Self> {
         let file = fs_err::File::create(path)?;
         let mut writer = Self(BufWriter::with_capacity(1 << 20, file));
         writer.0.write_all(&BINARY_VERSION.to_le_bytes())?;
-        writer.string(SPEC_NAME)?;
+        writer.string(spec)?;
         writer.0.write_all(&SPEC_REVISION.to_le_bytes())?;
         writer.size(variable_count)?;
         Ok(writer)
@@ -117,10 +116,10 @@ pub struct WeightIndex(HashMap<String, VariableEntry>);
 impl WeightIndex {
     /// Walks the file without reading the values. The aliases come last, so this fails on a file
     /// that is cut short anywhere.
-    pub fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path, spec: &str) -> Result<Self> {
         // A small buffer, since most of what follows each header is skipped.
         let input = BufReader::with_capacity(512, fs_err::File::open(path)?);
-        IndexReader(input).index().map_err(|cause| {
+        IndexReader(input).index(spec).map_err(|cause| {
             let name = path.file_name().unwrap_or_default().display();
             match cause.kind() {
                 io::ErrorKind::UnexpectedEof => Error::internal(format!("{name} is cut short")),
@@ -138,10 +137,11 @@ impl WeightIndex {
 struct IndexReader(BufReader<fs_err::File>);
 
 impl IndexReader {
-    fn index(&mut self) -> io::Result<WeightIndex> {
+    fn index(&mut self, spec: &str) -> io::Result<WeightIndex> {
         let _version = self.size()?;
-        if self.string()? != SPEC_NAME {
-            return Err(io::Error::other("it is not a Whisper model"));
+        if self.string()? != spec {
+            let family = spec.trim_end_matches("Spec");
+            return Err(io::Error::other(format!("it is not a {family} model")));
         }
         let _revision = self.size()?;
         let mut entries = HashMap::new();

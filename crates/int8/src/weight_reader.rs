@@ -1,15 +1,14 @@
-//! Reads variables of a CTranslate2 weight file as floats, and packs them for the kernels.
+//! Reads variables of a model's weight file as floats, and packs them for the kernels.
 
 use crate::kernels::{Isa, PackedMatrix, vector};
-use crate::layers::LayerNorm;
 use fs_err::File;
 use fs_err::os::unix::fs::FileExt;
 use half::{bf16, f16, slice::HalfFloatSliceExt};
 use rayon::prelude::*;
 use std::ops::Range;
-use std::path::Path;
 use video_mcp_core::{Error, Result};
-use video_mcp_whisper::model::weight_file::{DataType, SCALE_SUFFIX, VariableEntry, WeightIndex};
+use video_mcp_models::weight_file::{DataType, SCALE_SUFFIX, VariableEntry, WeightIndex};
+use video_mcp_models::{ModelFolder, ModelKind, WEIGHTS_FILE};
 
 /// Columns that are read and packed at a time, which bounds the memory of loading.
 const SLAB_COLUMNS: usize = 1024;
@@ -17,13 +16,14 @@ const SLAB_COLUMNS: usize = 1024;
 pub struct WeightReader {
     file: File,
     index: WeightIndex,
-    isa: Isa,
+    pub isa: Isa,
 }
 
 impl WeightReader {
-    pub fn open(path: &Path, isa: Isa) -> Result<Self> {
+    pub fn open<Kind: ModelKind>(files: &ModelFolder<Kind>, isa: Isa) -> Result<Self> {
+        let path = &files.folder.join(WEIGHTS_FILE);
         Ok(Self {
-            index: WeightIndex::read(path)?,
+            index: WeightIndex::read(path, Kind::SPEC)?,
             file: File::open(path)?,
             isa,
         })
@@ -38,22 +38,28 @@ impl WeightReader {
         self.rows(name, 0..self.tensor(name)?.shape[0])
     }
 
-    pub fn norm(&self, scope: &str) -> Result<LayerNorm> {
-        Ok(LayerNorm {
-            gamma: self.floats(&format!("{scope}/layer_norm/gamma"))?,
-            beta: self.floats(&format!("{scope}/layer_norm/beta"))?,
-        })
+    /// A depthwise filter, with a row of all the channels for each tap.
+    pub fn taps(&self, name: &str) -> Result<Vec<f32>> {
+        let mut values = self.floats(name)?;
+        order_by_tap(&mut values, self.tensor(name)?.shape[1..].iter().product());
+        Ok(values)
     }
 
     /// The weights of a linear layer or a convolution, with the bias if there is one.
     pub fn linear(&self, scope: &str) -> Result<PackedMatrix> {
         let name = format!("{scope}/weight");
-        let shape = &self.tensor(&name)?.shape;
+        let taps = self.tensor(&name)?.shape.iter().skip(2).product();
+        self.matrix(&name, &format!("{scope}/bias"), taps)
+    }
+
+    /// Each column has this many taps for each channel.
+    pub fn matrix(&self, name: &str, bias: &str, taps: usize) -> Result<PackedMatrix> {
+        let shape = &self.tensor(name)?.shape;
         let columns = shape[0];
         let depth: usize = shape[1..].iter().product();
         let read_slab = |first: usize| {
-            let mut values = self.rows(&name, first..columns.min(first + SLAB_COLUMNS))?;
-            if let Some(&taps) = shape.get(2) {
+            let mut values = self.rows(name, first..columns.min(first + SLAB_COLUMNS))?;
+            if taps > 1 {
                 for column in values.chunks_mut(depth) {
                     order_by_tap(column, taps);
                 }
@@ -64,9 +70,8 @@ impl WeightReader {
         let slabs = firsts.map(read_slab).collect::<Result<_>>()?;
         let mut packed = PackedMatrix::joined(slabs)
             .ok_or_else(|| Error::internal(format!("{name} is empty")))?;
-        let bias = format!("{scope}/bias");
-        if self.has(&bias) {
-            vector::add(packed.bias_mut(), &self.floats(&bias)?);
+        if self.has(bias) {
+            vector::add(packed.bias_mut(), &self.floats(bias)?);
         }
         Ok(packed)
     }

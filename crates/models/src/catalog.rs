@@ -1,27 +1,24 @@
 //! The folder of models: which are whole, opening them, and installing the rest.
 
-use super::{
-    CONFIG_FILE, ModelFiles, TOKENIZER_FILE, VOCABULARY_JSON_FILE, VOCABULARY_TEXT_FILE,
-    WEIGHTS_FILE, install,
-};
+use crate::{ModelFolder, ModelKind, WEIGHTS_FILE};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
-use video_mcp_core::Result;
-use video_mcp_hub::{OnProgress, Staging, is_whole_json};
+use video_mcp_core::{Error, Result};
+use video_mcp_hub::{OnProgress, Staging};
 use video_mcp_speech::ModelName;
 
 /// The installed models, and the hub that the others come from.
-pub struct Catalog {
+pub struct Catalog<Kind> {
     models_folder: PathBuf,
     hub_endpoint: String,
-    opened: Mutex<HashMap<ModelName, Stamped<Arc<ModelFiles>>>>,
+    opened: Mutex<HashMap<ModelName, Stamped<Arc<ModelFolder<Kind>>>>>,
     is_whole: Mutex<HashMap<ModelName, Stamped<bool>>>,
 }
 
-impl Catalog {
+impl<Kind: ModelKind> Catalog<Kind> {
     /// Reads nothing yet. The folder need not exist.
     pub fn new(models_folder: PathBuf, hub_endpoint: String) -> Self {
         Self {
@@ -36,15 +33,15 @@ impl Catalog {
     /// the first time, and again after the files change.
     pub fn is_installed(&self, name: &ModelName) -> bool {
         let folder = self.folder_of(name);
-        let stamp = Stamp::of(&folder);
+        let stamp = Stamp::of(&folder, Kind::FILES);
         if let Some(known) = self.is_whole.lock().get(name)
             && known.stamp == stamp
         {
             return known.value;
         }
-        // Only hotwords need the tokenizer, so the operator's own folder may go without.
-        let has_tokenizer = || name.is_folder() || is_whole_json(&folder.join(TOKENIZER_FILE));
-        let value = ModelFiles::open(name, &folder).is_ok() && has_tokenizer();
+        // The operator's own folder may go without what is seldom needed.
+        let has_the_rest = || name.is_folder() || Kind::has_the_rest(&folder);
+        let value = ModelFolder::<Kind>::open(name, &folder).is_ok() && has_the_rest();
         let verdict = Stamped { stamp, value };
         self.is_whole.lock().insert(name.clone(), verdict);
         value
@@ -55,39 +52,48 @@ impl Catalog {
     pub async fn install(&self, name: &ModelName, on_progress: OnProgress<'_>) -> Result<bool> {
         let folder = self.folder_of(name);
         if name.is_folder() {
-            return ModelFiles::open(name, &folder).map(|_| false);
+            return ModelFolder::<Kind>::open(name, &folder).map(|_| false);
         }
-        let repository = install::repository_of(name);
+        let repository = Kind::repository(name);
         let is_installed = || self.is_installed(name);
         let begun = Staging::begin(&folder, &self.hub_endpoint, &repository, is_installed);
         match begun.await? {
-            Some(staging) => install::download_and_convert(staging, on_progress).await?,
+            Some(staging) => Kind::install(staging, on_progress).await?,
             None => return Ok(false),
         }
         Ok(true)
     }
 
     /// Gives the same `Arc` each time, by which the scheduler knows the model. So a model that is
-    /// in memory keeps working if its files go. Blocks the first time.
-    pub(crate) fn open(&self, name: &ModelName) -> Result<Arc<ModelFiles>> {
+    /// in memory keeps working if its files go.
+    pub async fn open(self: &Arc<Self>, name: &ModelName) -> Result<Arc<ModelFolder<Kind>>> {
         let known = self
             .opened
             .lock()
             .get(name)
             .map(|known| known.value.clone());
-        known.map_or_else(|| self.reopen(name), Ok)
+        match known {
+            Some(known) => Ok(known),
+            None => self.reopen(name).await,
+        }
     }
 
     /// As [`Self::open`], but reads the files again if they have changed.
-    pub(crate) fn reopen(&self, name: &ModelName) -> Result<Arc<ModelFiles>> {
+    pub async fn reopen(self: &Arc<Self>, name: &ModelName) -> Result<Arc<ModelFolder<Kind>>> {
+        let (catalog, name, span) = (self.clone(), name.clone(), tracing::Span::current());
+        let read = tokio::task::spawn_blocking(move || span.in_scope(|| catalog.read(&name)));
+        read.await.map_err(Error::internal)?
+    }
+
+    fn read(&self, name: &ModelName) -> Result<Arc<ModelFolder<Kind>>> {
         let folder = self.folder_of(name);
-        let stamp = Stamp::of(&folder);
+        let stamp = Stamp::of(&folder, Kind::FILES);
         let mut opened = self.opened.lock();
         if let Some(known) = opened.get(name).filter(|known| known.stamp == stamp) {
             return Ok(known.value.clone());
         }
         opened.remove(name);
-        let files = Arc::new(ModelFiles::open(name, &folder)?);
+        let files = Arc::new(ModelFolder::<Kind>::open(name, &folder)?);
         let value = files.clone();
         opened.insert(name.clone(), Stamped { stamp, value });
         Ok(files)
@@ -107,7 +113,7 @@ struct Stamped<T> {
 
 /// The version of each file that a model's folder may hold.
 #[derive(PartialEq)]
-struct Stamp([Option<FileVersion>; 5]);
+struct Stamp(Vec<Option<FileVersion>>);
 
 #[derive(PartialEq)]
 struct FileVersion {
@@ -116,20 +122,19 @@ struct FileVersion {
 }
 
 impl Stamp {
-    fn of(folder: &Path) -> Self {
-        let names = [
-            WEIGHTS_FILE,
-            CONFIG_FILE,
-            TOKENIZER_FILE,
-            VOCABULARY_JSON_FILE,
-            VOCABULARY_TEXT_FILE,
-        ];
-        Self(names.map(|name| {
-            let metadata = folder.join(name).metadata().ok()?;
-            Some(FileVersion {
-                bytes: metadata.len(),
-                modified: metadata.modified().ok(),
-            })
-        }))
+    fn of(folder: &Path, files: &[&str]) -> Self {
+        Self(
+            files
+                .iter()
+                .chain(&[WEIGHTS_FILE])
+                .map(|name| {
+                    let metadata = folder.join(name).metadata().ok()?;
+                    Some(FileVersion {
+                        bytes: metadata.len(),
+                        modified: metadata.modified().ok(),
+                    })
+                })
+                .collect(),
+        )
     }
 }

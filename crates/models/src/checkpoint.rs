@@ -1,19 +1,21 @@
-//! Reads single tensors of a safetensors checkpoint as float16.
+//! Reads single tensors of a safetensors checkpoint.
 
-use super::malformed;
-use crate::model::weight_file::{DataType, Variable};
+use crate::weight_file::{DataType, Variable};
 use fs_err::File;
 use fs_err::os::unix::fs::FileExt;
 use half::{bf16, f16, slice::HalfFloatSliceExt};
 use safetensors::tensor::{Dtype, Metadata};
+use serde::de::DeserializeOwned;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use video_mcp_core::Result;
+use video_mcp_core::{Error, Result, error};
 
 const MAX_HEADER_BYTES: u64 = 16 << 20;
 const READ_BYTES: u64 = 1 << 20;
+/// Rounding a tensor that is smaller than this saves nothing to speak of.
+const SMALL_BYTES: u64 = 64 << 10;
 
 struct StoredTensor {
     file: Rc<File>,
@@ -44,8 +46,12 @@ impl Safetensors {
             let position = |offset| (header_start + header_bytes).saturating_add(offset as u64);
             for (name, info) in metadata.tensors() {
                 let (start, end) = info.data_offsets;
-                if position(end) > file_bytes || info.shape.is_empty() {
+                if position(end) > file_bytes {
                     return Err(malformed(format!("{name} is cut off")));
+                }
+                // A scalar is only a count from training.
+                if info.shape.is_empty() {
+                    continue;
                 }
                 let tensor = StoredTensor {
                     file: file.clone(),
@@ -59,27 +65,36 @@ impl Safetensors {
         Ok(Self(tensors))
     }
 
-    /// One or more tensors of one shape, stacked along their first axis.
-    pub fn stacked(&self, names: &[String]) -> Result<Variable> {
-        let mut shape = Vec::new();
+    /// In alphabetical order.
+    pub fn names(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.0.keys().map(String::as_str).collect();
+        names.sort_unstable();
+        names
+    }
+
+    pub fn float16(&self, name: &str) -> Result<Variable> {
+        let tensor = self.tensor(name)?;
         let mut bytes = Vec::new();
-        for name in names {
-            // Keys have no bias, so they get zeros of the size that the values' bias has.
-            let stand_in = name
-                .strip_suffix("k_proj.bias")
-                .map(|attention| format!("{attention}v_proj.bias"));
-            let tensor = self.tensor(stand_in.as_ref().unwrap_or(name))?;
-            shape.clone_from(&tensor.shape);
-            let start = bytes.len();
-            tensor.append_as_float16(&mut bytes)?;
-            if stand_in.is_some() {
-                bytes[start..].fill(0);
-            }
-        }
-        shape[0] *= names.len();
+        tensor.append_as_float16(&mut bytes)?;
         Ok(Variable {
-            shape,
+            shape: tensor.shape.clone(),
             data_type: DataType::Float16,
+            bytes,
+        })
+    }
+
+    /// As [`Self::float16`], but a small tensor stays in float32.
+    pub fn compact(&self, name: &str) -> Result<Variable> {
+        let tensor = self.tensor(name)?;
+        let length = tensor.bytes.end - tensor.bytes.start;
+        if tensor.dtype != Dtype::F32 || length >= SMALL_BYTES {
+            return self.float16(name);
+        }
+        let mut bytes = vec![0; length as usize];
+        tensor.file.read_exact_at(&mut bytes, tensor.bytes.start)?;
+        Ok(Variable {
+            shape: tensor.shape.clone(),
+            data_type: DataType::Float32,
             bytes,
         })
     }
@@ -112,4 +127,17 @@ fn to_float16<const SIZE: usize>(raw: &[u8], read: impl Fn([u8; SIZE]) -> f32) -
     let mut halves = vec![f16::ZERO; floats.len()];
     halves.convert_from_f32_slice(&floats);
     halves.iter().flat_map(|half| half.to_le_bytes()).collect()
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_slice(&fs_err::read(path)?).map_err(malformed)
+}
+
+pub fn malformed(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    let cause = cause.into();
+    error!(
+        DownloadFailed,
+        "The download is not a checkpoint that can be converted ({cause})."
+    )
+    .caused_by(cause)
 }

@@ -1,0 +1,194 @@
+//! One recording under `auto`. Parakeet does not say when it meets a language that it lacks, but it
+//! scores badly or gives no words. Whisper is asked the language of such passages, and takes them over.
+
+use crate::lead::Lead;
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use video_mcp_core::Result;
+use video_mcp_parakeet::passages::{self, Passage};
+use video_mcp_parakeet::{ParakeetSession, ScoredWord, doubt_if_poor, is_poor, language, text_of};
+use video_mcp_speech::audio::frames_in;
+use video_mcp_speech::scheduler::Place;
+use video_mcp_speech::{ModelName, Piece, Session, TimedWord, Window};
+use video_mcp_whisper::WhisperSession;
+
+/// Whisper tells a language from this much of a passage.
+const EXCERPT_FRAMES: usize = frames_in(8000);
+/// A passage is foreign if the languages that Parakeet lacks have this much probability together.
+const FOREIGN_PROBABILITY: f32 = 0.45;
+
+/// A window's words, and the language that most of them are in.
+type Heard = (Vec<TimedWord>, Option<String>);
+
+pub struct AutoSession {
+    parakeet: ParakeetSession,
+    whisper: WhisperSession,
+    lead: Lead,
+    /// Those whose words are in the transcript.
+    models: Mutex<BTreeSet<String>>,
+}
+
+#[async_trait]
+impl Session for AutoSession {
+    async fn recognize(&self, window: Window) -> Result<Vec<TimedWord>> {
+        let mut turn = self.lead.turn();
+        let (frames, is_music) = (window.speech_frames().max(1), window.is_music());
+        let expected = match self.parakeet.languages.given() {
+            Some(given) => Some(given.to_owned()),
+            None => turn.expected().await,
+        };
+        // Parakeet makes little of singing.
+        let (words, code) = match expected.as_deref() {
+            code if is_music || code.is_some_and(is_foreign) => {
+                self.by_whisper(window, code).await?
+            }
+            code => self.by_parakeet(Arc::new(window), code).await?,
+        };
+        if let Some(code) = &code {
+            self.parakeet.languages.add(code, frames);
+        }
+        turn.finding = code.filter(|_| !is_music);
+        Ok(words)
+    }
+
+    fn language(&self) -> Option<String> {
+        self.parakeet.language()
+    }
+
+    fn models(&self) -> Option<String> {
+        let models = Vec::from_iter(self.models.lock().iter().cloned());
+        Some(models.join("+")).filter(|names| !names.is_empty())
+    }
+
+    fn windows_in_flight(&self) -> usize {
+        self.parakeet
+            .windows_in_flight()
+            .max(self.whisper.windows_in_flight())
+    }
+
+    fn all_windows_sent(&self, count: usize) {
+        self.whisper.all_windows_sent(count);
+    }
+}
+
+impl AutoSession {
+    pub fn new(parakeet: ParakeetSession, whisper: WhisperSession, resumed: &Piece) -> Self {
+        let earlier = resumed.model.iter().flat_map(|names| names.split('+'));
+        Self {
+            parakeet,
+            whisper,
+            lead: Lead::new(resumed.language.clone()),
+            models: Mutex::new(earlier.map(str::to_owned).collect()),
+        }
+    }
+
+    fn credit(&self, model: &ModelName, has_words: bool) {
+        self.models
+            .lock()
+            .extend(has_words.then(|| model.to_string()));
+    }
+
+    async fn by_whisper(&self, window: Window, likely: Option<&str>) -> Result<Heard> {
+        let heard = self.whisper.recognize_alone(window, likely).await?;
+        self.credit(&ModelName::small(), !heard.0.is_empty());
+        Ok(heard)
+    }
+
+    async fn by_parakeet(&self, window: Arc<Window>, expected: Option<&str>) -> Result<Heard> {
+        // A language that is close to one of Parakeet's may score well, so the first window is asked too.
+        let opening = match expected {
+            None => self.identify(&window).await?,
+            Some(_) => None,
+        };
+        if opening.is_some_and(is_foreign) {
+            return self.by_whisper(Arc::unwrap_or_clone(window), opening).await;
+        }
+        let mut words = self.parakeet.read(&window, Place::Back).await?;
+        self.parakeet.fill_gaps(&window, &mut words).await?;
+        let written = language::of_text(&text_of(&words));
+        let written = written
+            .filter(|guess| guess.is_reliable)
+            .map(|guess| guess.code);
+        let given = self.parakeet.languages.given();
+        if given.is_some() && written.is_some() && written != given {
+            // Only Whisper can be held to a language.
+            return self.by_whisper(Arc::unwrap_or_clone(window), given).await;
+        }
+        let usual = written.or(opening).or(expected);
+
+        let weak = passages::weak(&window, &words);
+        let take_over = |passage| self.take_over(&window, &words, passage, usual);
+        let taken = try_join_all(weak.iter().map(take_over)).await?;
+        let mut code = usual.map(str::to_owned);
+        let mut own_words = words.len();
+        for (passage, heard) in weak.into_iter().zip(taken).rev() {
+            let Some((better, their_code)) = heard.filter(|(better, _)| !better.is_empty()) else {
+                doubt_if_poor(&mut words[passage.words]);
+                continue;
+            };
+            if 2 * window.speech_in(passage.frames).count() > window.speech_frames() {
+                code = their_code;
+            }
+            own_words -= passage.words.len();
+            let unscored = |word| ScoredWord {
+                word,
+                log_probabilities: Vec::new(),
+            };
+            words.splice(passage.words, better.into_iter().map(unscored));
+        }
+        self.credit(&ModelName::parakeet(), own_words > 0);
+        let code = code.filter(|_| !words.is_empty());
+        Ok((words.into_iter().map(|scored| scored.word).collect(), code))
+    }
+
+    /// Whisper's words for a weak passage, if that is foreign, or is nonsense in another language than
+    /// the `usual`, or has speech that Parakeet has skipped twice.
+    async fn take_over(
+        &self,
+        window: &Window,
+        words: &[ScoredWord],
+        passage: &Passage,
+        usual: Option<&str>,
+    ) -> Result<Option<Heard>> {
+        let part = window.part(passage.frames.clone());
+        let has_gaps = !passages::skipped(&part, &words[passage.words.clone()]).is_empty();
+        let code = match self.parakeet.languages.given() {
+            Some(_) => None,
+            None => self.identify(&part).await?,
+        };
+        let is_nonsense = code.is_some() && code != usual && is_poor(&words[passage.words.clone()]);
+        if !(has_gaps || is_nonsense || code.is_some_and(is_foreign)) {
+            return Ok(None);
+        }
+        self.by_whisper(part, code.or(usual)).await.map(Some)
+    }
+
+    /// The language in the middle of a passage.
+    async fn identify(&self, passage: &Window) -> Result<Option<&str>> {
+        let length = passage.frame_count();
+        let start = length.saturating_sub(EXCERPT_FRAMES) / 2;
+        let excerpt = passage.part(start..length.min(start + EXCERPT_FRAMES));
+        let mut all = self.whisper.identify(excerpt).await?;
+        let foreign = all.iter().filter(|(code, _)| is_foreign(code));
+        let foreign: f32 = foreign.map(|(_, probability)| probability).sum();
+        all.retain(|(code, _)| is_foreign(code) == (foreign >= FOREIGN_PROBABILITY));
+        let best = all
+            .into_iter()
+            .max_by(|one, other| one.1.total_cmp(&other.1));
+        tracing::debug!(
+            ?best,
+            foreign,
+            at = passage.start().seconds(),
+            "a passage's language"
+        );
+        Ok(best.map(|(code, _)| code))
+    }
+}
+
+/// Parakeet beats `small` in every language that it knows.
+fn is_foreign(code: &str) -> bool {
+    !language::is_known(code)
+}
