@@ -13,7 +13,7 @@ use video_mcp_parakeet::{ParakeetSession, ScoredWord, doubt_if_poor, is_poor, la
 use video_mcp_speech::audio::frames_in;
 use video_mcp_speech::scheduler::Place;
 use video_mcp_speech::{ModelName, Piece, Session, TimedWord, Window};
-use video_mcp_whisper::WhisperSession;
+use video_mcp_whisper::{LanguageHint, WhisperSession};
 
 /// Whisper tells a language from this much of a passage.
 const EXCERPT_FRAMES: usize = frames_in(8000);
@@ -43,7 +43,7 @@ impl Session for AutoSession {
         // Parakeet makes little of singing.
         let (words, code) = match expected.as_deref() {
             code if is_music || code.is_some_and(is_foreign) => {
-                self.by_whisper(window, code).await?
+                self.by_whisper(window, likely(code)).await?
             }
             code => self.by_parakeet(Arc::new(window), code).await?,
         };
@@ -91,8 +91,8 @@ impl AutoSession {
             .extend(has_words.then(|| model.to_string()));
     }
 
-    async fn by_whisper(&self, window: Window, likely: Option<&str>) -> Result<Heard> {
-        let heard = self.whisper.recognize_alone(window, likely).await?;
+    async fn by_whisper(&self, window: Window, hint: Option<LanguageHint<'_>>) -> Result<Heard> {
+        let heard = self.whisper.recognize_alone(window, hint).await?;
         self.credit(&ModelName::small(), !heard.0.is_empty());
         Ok(heard)
     }
@@ -104,7 +104,9 @@ impl AutoSession {
             Some(_) => None,
         };
         if opening.is_some_and(is_foreign) {
-            return self.by_whisper(Arc::unwrap_or_clone(window), opening).await;
+            return self
+                .by_whisper(Arc::unwrap_or_clone(window), likely(opening))
+                .await;
         }
         let mut words = self.parakeet.read(&window, Place::Back).await?;
         self.parakeet.fill_gaps(&window, &mut words).await?;
@@ -115,7 +117,7 @@ impl AutoSession {
         let given = self.parakeet.languages.given();
         if given.is_some() && written.is_some() && written != given {
             // Only Whisper can be held to a language.
-            return self.by_whisper(Arc::unwrap_or_clone(window), given).await;
+            return self.by_whisper(Arc::unwrap_or_clone(window), None).await;
         }
         let usual = written.or(opening).or(expected);
 
@@ -163,7 +165,10 @@ impl AutoSession {
         if !(has_gaps || is_nonsense || code.is_some_and(is_foreign)) {
             return Ok(None);
         }
-        self.by_whisper(part, code.or(usual)).await.map(Some)
+        // All of a short passage has been judged, and Whisper would rather spell it as English.
+        let is_certain = code.is_some_and(is_foreign) && part.frame_count() <= EXCERPT_FRAMES;
+        let hint = code.or(usual).map(|code| LanguageHint { code, is_certain });
+        self.by_whisper(part, hint).await.map(Some)
     }
 
     /// The language in the middle of a passage.
@@ -186,6 +191,13 @@ impl AutoSession {
         );
         Ok(best.map(|(code, _)| code))
     }
+}
+
+fn likely(code: Option<&str>) -> Option<LanguageHint<'_>> {
+    code.map(|code| LanguageHint {
+        code,
+        is_certain: false,
+    })
 }
 
 /// Parakeet beats `small` in every language that it knows.

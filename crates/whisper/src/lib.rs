@@ -8,5 +8,5 @@ pub mod mel;
 pub mod model;
 mod recognizer;
 
-pub use decode::WhisperSession;
+pub use decode::{LanguageHint, WhisperSession};
 pub use recognizer::WhisperRecognizer;

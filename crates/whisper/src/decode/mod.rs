@@ -12,4 +12,4 @@ mod words;
 
 pub use language::likeliest;
 pub use prompting::Prompting;
-pub use session::WhisperSession;
+pub use session::{LanguageHint, WhisperSession};

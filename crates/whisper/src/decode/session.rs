@@ -56,6 +56,13 @@ impl DecodePass {
     }
 }
 
+/// What is known of a window's language beforehand.
+#[derive(Clone, Copy)]
+pub struct LanguageHint<'a> {
+    pub code: &'a str,
+    pub is_certain: bool,
+}
+
 pub struct WhisperSession {
     queue: JobQueue<WhisperRunner>,
     prompting: Prompting,
@@ -66,7 +73,7 @@ pub struct WhisperSession {
 #[async_trait]
 impl Session for WhisperSession {
     async fn recognize(&self, window: Window) -> Result<Vec<TimedWord>> {
-        let words = self.hear(window, self.vote.ballot()).await?;
+        let words = self.hear(window, None, self.vote.ballot()).await?;
         Ok(words.into_iter().map(|aligned| aligned.word).collect())
     }
 
@@ -125,19 +132,20 @@ impl WhisperSession {
             .collect())
     }
 
-    /// A window's words and their main language. It waits for no other window, and leans to the
-    /// `likely` language instead.
+    /// A window's words and their main language. It waits for no other window, and goes by the hint
+    /// instead.
     pub async fn recognize_alone(
         &self,
         window: Window,
-        likely: Option<&str>,
+        hint: Option<LanguageHint<'_>>,
     ) -> Result<(Vec<TimedWord>, Option<String>)> {
-        let likely = likely
-            .map(|code| self.vocabulary().language_token(code))
+        let likely = hint
+            .map(|hint| self.vocabulary().language_token(hint.code))
             .transpose()?;
+        let certain = likely.filter(|_| hint.is_some_and(|hint| hint.is_certain));
         let vote = LanguageVote::new(likely.map(|token| (token, window.speech_frames().max(1))));
         vote.close(1);
-        let words = self.hear(window, vote.ballot()).await?;
+        let words = self.hear(window, certain, vote.ballot()).await?;
         let count = |one: &&AlignedWord| {
             words
                 .iter()
@@ -156,8 +164,13 @@ impl WhisperSession {
         &self.prompting.files.vocabulary
     }
 
-    async fn hear(&self, window: Window, ballot: Ballot<'_>) -> Result<Vec<AlignedWord>> {
-        let (window, given) = (Arc::new(window), self.prompting.language);
+    async fn hear(
+        &self,
+        window: Window,
+        certain: Option<Token>,
+        ballot: Ballot<'_>,
+    ) -> Result<Vec<AlignedWord>> {
+        let (window, given) = (Arc::new(window), self.prompting.language.or(certain));
         let first = self.read(&window, given, DecodePass::First).await?;
         if window.is_music() {
             return self.sung_words(&window, first, ballot).await;
