@@ -375,6 +375,10 @@ impl WhisperSession {
         flaws.truncate(MAX_FLAWS);
         let parts = flaws.iter().map(|flaw| Arc::new(flaw.part(window)));
         let parts: Vec<Arc<Window>> = parts.collect();
+        for part in &parts {
+            let (flaw, at) = (std::any::type_name::<F>(), part.start().seconds());
+            tracing::debug!(flaw, at, frames = part.frame_count(), "hearing a part alone");
+        }
         let read = |part| self.read(part, language, DecodePass::Retry);
         let readings = try_join_all(parts.iter().map(read)).await?;
         for (flaw, alone) in flaws.into_iter().zip(readings).rev() {
