@@ -88,7 +88,7 @@ class Cases:
     def stressed_last_word(self) -> tuple[int, int]:
         """Last words that are right in their sentence by itself, and lost before a pause among others."""
         parts: list[Path | float] = []
-        last_words = []
+        last_words: list[str] = []
         for sentence in (self.pick(3, 9) for _ in range(4)):
             plain = self.cut(sentence)
             last = self.hear(plain)[-1]["words"][-1]

@@ -1,7 +1,7 @@
 """Times Parakeet in transformers, or Whisper in OpenVINO GenAI, on one recording. Prints one JSON line.
 
-The model is loaded and warm before the clock starts, and decoding the file is on the clock. This file imports nothing of
-ours, so that it can run in the peer's own environment.
+The model is loaded and warm before the clock starts, and decoding the file is on the clock. This file imports
+nothing of ours, so that it can run in the peer's own environment.
 """
 
 import argparse

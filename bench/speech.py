@@ -3,8 +3,8 @@
 The recordings are joined into one file. The reference of NAME.ext is NAME.txt. Both sides are warm
 before the clock starts, and ours runs from the call until the transcript is stored.
 
-default, batched and fastest are faster-whisper's modes. bfloat16 and float32 are Parakeet in transformers, and need torch,
-transformers and librosa. openvino needs openvino-genai, and as --peer-model what this makes:
+default, batched and fastest are faster-whisper's modes. bfloat16 and float32 are Parakeet in transformers, and need
+torch, transformers and librosa. openvino needs openvino-genai, and as --peer-model what this makes:
 
     optimum-cli export openvino --model openai/whisper-small --weight-format int8 FOLDER
 """

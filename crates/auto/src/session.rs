@@ -16,7 +16,7 @@ use video_mcp_speech::{ModelName, Piece, Session, TimedWord, Window};
 use video_mcp_whisper::{LanguageHint, WhisperSession};
 
 /// Whisper tells a language from this much of a passage.
-const EXCERPT_FRAMES: usize = frames_in(8000);
+const EXCERPT_FRAMES: usize = frames_in(7000);
 /// A passage is foreign if the languages that Parakeet lacks have this much probability together.
 const FOREIGN_PROBABILITY: f32 = 0.45;
 

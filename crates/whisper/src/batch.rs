@@ -33,6 +33,7 @@ pub struct Decoded {
     pub language: Token,
     /// Empty if the language was given.
     pub language_probabilities: Vec<LanguageProbability>,
+    pub was_cut_short: bool,
 }
 
 /// The decoder steps through a batch's prompts together, with one width of beam.
@@ -167,6 +168,7 @@ impl BatchRunner for WhisperRunner {
                 generated: Generated::default(),
                 language,
                 language_probabilities,
+                was_cut_short: attempt.mel.may_be_cut_short && model.cuts_short(),
             });
         }
         if attempts[0].beams == 0 {

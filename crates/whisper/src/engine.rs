@@ -39,6 +39,11 @@ pub trait Model {
     /// The most windows that a batch should hold now. Fails if the device is lost.
     fn batch_size(&self) -> Result<usize>;
 
+    /// Whether it leaves out the padding where a [`Mel`] allows that.
+    fn cuts_short(&self) -> bool {
+        false
+    }
+
     /// Runs the encoder on one or more windows.
     fn encode(&self, windows: &[&Mel]) -> Result<Box<dyn EncodedBatch + '_>>;
 }

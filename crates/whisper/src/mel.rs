@@ -17,7 +17,7 @@ pub struct Mel {
     pub values: Vec<f32>,
     /// How many of the frames hold sound and not padding.
     pub filled_frames: usize,
-    /// An engine may leave out the padding. That is enough to tell the language, but not the words.
+    /// An engine may leave out the padding.
     pub may_be_cut_short: bool,
 }
 

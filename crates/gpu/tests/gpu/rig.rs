@@ -8,12 +8,13 @@ use tempfile::TempDir;
 use video_mcp_core::transcript::Task;
 use video_mcp_core::{Millis, Result, TimeRange};
 use video_mcp_gpu::Gpus;
+use video_mcp_models::WEIGHTS_FILE;
 use video_mcp_speech::{
     ModelName, Options, Piece, Priority, Recognizer, Session, Window, transcribe,
 };
 use video_mcp_whisper::WhisperRecognizer;
 use video_mcp_whisper::engine::Engine;
-use video_mcp_whisper::model::{Catalog, WEIGHTS_FILE};
+use video_mcp_whisper::model::Catalog;
 
 /// The sizes of the real files.
 const MODELS: [(&str, u64); 2] = [("large-v3", 3_087_284_237), ("small", 483_546_902)];

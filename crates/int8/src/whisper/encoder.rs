@@ -11,7 +11,7 @@ use video_mcp_whisper::mel::{MEL_FRAMES, Mel};
 /// The encoder's states for one window.
 pub const STEPS: usize = MEL_FRAMES / MEL_FRAMES_PER_STEP;
 /// The model looks for the silence after the sound.
-const KEPT_PADDING_STEPS: usize = 25;
+const KEPT_PADDING_STEPS: usize = 100;
 /// Queries that attend together. Their weights fit in the nearest caches.
 const QUERY_GROUP: usize = 12;
 const MAX_BLOCK_STEPS: usize = 8 * QUERY_GROUP;

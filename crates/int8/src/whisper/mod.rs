@@ -75,6 +75,10 @@ impl Model for Int8Whisper {
         Ok(self.batch_size)
     }
 
+    fn cuts_short(&self) -> bool {
+        true
+    }
+
     fn encode(&self, windows: &[&Mel]) -> Result<Box<dyn EncodedBatch + '_>> {
         let encode_all = || windows.iter().map(|mel| self.network.encode(mel)).collect();
         Ok(Box::new(Int8Batch {

@@ -54,7 +54,7 @@ pub(super) fn tools() -> Vec<Tool> {
         tool::<TranscribeArgs>(
             "transcribe_video",
             Effect::StartsJob,
-            "Transcribe speech with Whisper. Costly: use it when get_subtitles has nothing or its \
+            "Transcribe speech with a model. Costly: use it when get_subtitles has nothing or its \
              text is too poor. A repeat is answered from the library. Returns the first page, or \
              a job_id for get_job_status if it takes longer.",
         ),

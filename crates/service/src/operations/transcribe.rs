@@ -23,7 +23,7 @@ const MOST_FORMATS: usize = 5;
 
 with_source! {
     pub struct TranscribeArgs {
-        /// An installed Whisper model. Leave out for the resident one.
+        /// An installed model, such as auto, parakeet or small. Leave out for the resident one.
         pub model: Option<String>,
         /// The spoken language. Default: detected.
         pub language: Option<String>,

@@ -153,7 +153,7 @@ fn skipped_speech(window: &Window, words: &[AlignedWord], task: Task) -> Option<
 }
 
 /// Whether some words come again straight away.
-fn repeats_a_phrase(words: &[AlignedWord]) -> bool {
+pub fn repeats_a_phrase(words: &[AlignedWord]) -> bool {
     let spelt: Vec<String> = words
         .iter()
         .map(|aligned| text::letters(&aligned.word.text))

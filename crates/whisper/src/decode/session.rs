@@ -24,6 +24,7 @@ const MAX_SPLIT_DEPTH: usize = 2;
 const MAX_DEPTH_IN_PAUSES: usize = 8;
 /// Another language must score this much better to be taken.
 const RIVAL_MARGIN: f32 = 0.15;
+const MAX_UNPADDED_FRAMES: usize = frames_in(16_000);
 /// Of one kind in a window. Each costs a pass of the model.
 const MAX_FLAWS: usize = 2;
 
@@ -123,7 +124,7 @@ impl WhisperSession {
     /// their words would.
     pub async fn identify(&self, passage: Window) -> Result<Vec<(&str, f32)>> {
         let decoded = self
-            .decode(&Arc::new(passage), None, DecodePass::LanguageOnly)
+            .decode(&Arc::new(passage), None, DecodePass::LanguageOnly, true)
             .await?;
         let probabilities = decoded.language_probabilities.iter();
         let code = |token| self.vocabulary().language_code(token);
@@ -188,13 +189,16 @@ impl WhisperSession {
         window: &Arc<Window>,
         language: Option<Token>,
         pass: DecodePass,
+        may_be_cut_short: bool,
     ) -> Result<Decoded> {
         window.check_length()?;
         let (sound, bins) = (window.clone(), self.vocabulary().mel_bins());
-        let mut mel = compute(move || Ok(Mel::new(sound.samples(), sound.gain(), bins))).await?;
-        mel.may_be_cut_short = matches!(pass, DecodePass::LanguageOnly);
+        let mel = compute(move || Ok(Mel::new(sound.samples(), sound.gain(), bins))).await?;
         let attempt = Attempt {
-            mel,
+            mel: Mel {
+                may_be_cut_short,
+                ..mel
+            },
             language,
             task: self.prompting.task,
             prefix: self.prompting.prefix.clone(),
@@ -203,19 +207,32 @@ impl WhisperSession {
         self.queue.submit(attempt, pass.place()).await
     }
 
+    /// A short window is first tried without its padding, which is most of its cost. The model was
+    /// never trained so, and only a flawless reading is believed.
     async fn read(
         &self,
         window: &Arc<Window>,
         language: Option<Token>,
         pass: DecodePass,
     ) -> Result<Reading> {
-        let decoded = self.decode(window, language, pass).await?;
-        let words = words::aligned(window, &decoded, self.vocabulary());
-        Ok(Reading {
-            quality: quality::judge(window, &decoded.generated, &words, self.prompting.task),
-            decoded,
-            words,
-        })
+        let read = async |pass, may_be_cut_short| {
+            let decoded = self
+                .decode(window, language, pass, may_be_cut_short)
+                .await?;
+            Result::<_>::Ok(Reading::new(
+                window,
+                decoded,
+                self.vocabulary(),
+                self.prompting.task,
+            ))
+        };
+        let is_short = window.frame_count() <= MAX_UNPADDED_FRAMES && !window.is_music();
+        let is_plain = self.prompting.task == Task::Transcribe && matches!(pass, DecodePass::First);
+        let reading = read(pass, is_short && is_plain).await?;
+        if reading.decoded.was_cut_short && !reading.is_flawless() {
+            return read(DecodePass::Retry, false).await;
+        }
+        Ok(reading)
     }
 
     /// Music is not cut up or searched with more beams, which would only make the model invent.
@@ -377,7 +394,12 @@ impl WhisperSession {
         let parts: Vec<Arc<Window>> = parts.collect();
         for part in &parts {
             let (flaw, at) = (std::any::type_name::<F>(), part.start().seconds());
-            tracing::debug!(flaw, at, frames = part.frame_count(), "hearing a part alone");
+            tracing::debug!(
+                flaw,
+                at,
+                frames = part.frame_count(),
+                "hearing a part alone"
+            );
         }
         let read = |part| self.read(part, language, DecodePass::Retry);
         let readings = try_join_all(parts.iter().map(read)).await?;
