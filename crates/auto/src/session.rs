@@ -110,7 +110,8 @@ impl AutoSession {
         }
         let mut words = self.parakeet.read(&window, Place::Back).await?;
         self.parakeet.fill_gaps(&window, &mut words).await?;
-        let written = language::of_text(&text_of(&words));
+        let can_tell = opening.or(expected).is_none_or(language::is_detectable);
+        let written = language::of_text(&text_of(&words)).filter(|_| can_tell);
         let written = written
             .filter(|guess| guess.is_reliable)
             .map(|guess| guess.code);

@@ -17,7 +17,12 @@ const DETECTABLE: [(&str, Lang); 24] = [
 
 pub fn is_known(tag: &str) -> bool {
     let code = primary(tag);
-    code == "mt" || DETECTABLE.iter().any(|(known, _)| *known == code)
+    code == "mt" || is_detectable(&code)
+}
+
+/// Whether [`of_text`] can name it.
+pub fn is_detectable(code: &str) -> bool {
+    DETECTABLE.iter().any(|(known, _)| *known == code)
 }
 
 pub struct Guess {

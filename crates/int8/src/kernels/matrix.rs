@@ -3,7 +3,7 @@
 use super::levels::scale_of;
 use super::rotation::{rotate, rotate_back};
 use super::vector::{greater, round, with_widest_vectors};
-use super::{Isa, MAX_LEVEL, PANEL, Precision, Quads, QuantizedRows, TILE, ZERO_POINT};
+use super::{Isa, MAX_LEVEL, PANEL, Precision, Quads, QuantizedRows, TILE, TileSums, ZERO_POINT};
 use rayon::prelude::*;
 use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
 use std::mem::MaybeUninit;
@@ -215,6 +215,9 @@ impl PackedMatrix {
                     for (index, lines) in rows.lines.chunks(TILE).enumerate() {
                         self.prefetch(panel + 1, index, tiles);
                         self.isa.multiply(rows.tile(index), quads, &mut sums);
+                        if rows.precision == Precision::Fine {
+                            carry(&mut sums);
+                        }
                         let lines_by_row = lines.chunks(lines_per_row);
                         for (lines, sums) in lines_by_row.zip(sums.chunks(lines_per_row)) {
                             let mut total = *bias;
@@ -246,6 +249,18 @@ impl PackedMatrix {
                 // SAFETY: every x86-64 has this instruction, and it reads nothing.
                 unsafe { _mm_prefetch::<_MM_HINT_T1>(cache_line.as_ptr().cast()) };
             }
+        }
+    }
+}
+
+/// Kernels split a fine row's sum between its lines in different ways, and each would round
+/// differently. This leaves just the lowest byte in the second.
+#[inline(always)]
+fn carry(sums: &mut TileSums) {
+    for [high, low] in sums.as_chunks_mut().0 {
+        for column in 0..PANEL {
+            high[column] += low[column] >> 8;
+            low[column] &= 0xff;
         }
     }
 }

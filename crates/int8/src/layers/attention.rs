@@ -206,6 +206,7 @@ mod tests {
             let rows: Vec<f32> = noise(steps * ROW, seed).iter().map(|x| x + 10.0).collect();
             let blocks: Vec<Vec<f32>> = rows.chunks(7 * ROW).map(<[f32]>::to_vec).collect();
             let queries = sharp_queries(count, seed + 1);
+            let mut outputs = Vec::new();
             for isa in every_isa() {
                 let head = KvHead::new::<HEAD_WIDTH>(isa, &blocks, ROW, HEAD_WIDTH, 3 * HEAD_WIDTH);
                 let attended = head.attend(queries.chunks(HEAD_WIDTH));
@@ -220,7 +221,9 @@ mod tests {
                     let error = greatest_difference(&shares[..steps], &expected.weights);
                     prop_assert!(error < 0.02, "{isa:?}: {error}");
                 }
+                outputs.push(attended.outputs);
             }
+            prop_assert!(outputs.iter().all(|output| *output == outputs[0]));
         }
 
         #[test]

@@ -180,18 +180,18 @@ async fn a_window_that_waits_for_votes_is_finished_when_the_sound_breaks_off() {
 #[tokio::test]
 async fn a_badly_scored_passage_is_heard_alone_and_takes_its_own_language() {
     let engine = FakeEngine {
-        // Each of the two words takes 1.9 s, and the full stop between them is a pause.
+        // The full stop between the two words is a pause of 0.7 s.
         answer: |asked| match asked.language {
             GERMAN => asked.says(" d e u"),
             _ => Generated {
-                steps: vec![0, 1, 95, 125, 126, 220],
+                steps: vec![0, 1, 60, 95, 96, 190],
                 log_probabilities: vec![-0.1, -0.1, -0.1, -1.1, -1.1],
                 ..asked.says(" e. x")
             },
         },
-        german: |filled_frames| if filled_frames < 400 { 0.95 } else { 0.0 },
+        german: |filled_frames| if filled_frames < 300 { 0.95 } else { 0.0 },
     };
-    let window = Window::of_speech(Millis::ZERO, vec![0.0; SAMPLE_RATE * 9 / 2]);
+    let window = Window::of_speech(Millis::ZERO, vec![0.0; SAMPLE_RATE * 39 / 10]);
     let heard = hear(engine, None, Piece::default(), vec![Ok(window)]).await;
     assert_eq!(heard.words.concat(), "e.deu");
 }
