@@ -56,6 +56,13 @@ def test_a_passage_in_a_language_that_parakeet_lacks_goes_to_whisper(client, voi
     assert "ありがとう" in job["text"] and words(job["text"]).count("hospital") == 2
 
 
+def test_a_recording_that_starts_in_such_a_language_comes_back_to_parakeet(client, voice, tmp_path):
+    japanese = media.speak(tmp_path / "ja.wav", JAPANESE, "ja")
+    job = transcribe(client, media.join(tmp_path / "a.wav", [japanese, 1] * 4 + [voice["story"], 1] * 3))
+    assert job["model"] == "parakeet+small" and "ありがとう" in job["text"]
+    assert words(job["text"]).count("hospital") == 3
+
+
 def test_a_first_start_transcribes_while_parakeet_is_on_its_way(daemon, start, voice, tmp_path):
     models, hub = tmp_path / "models", tmp_path / "hub"
     for folder in (models, hub):

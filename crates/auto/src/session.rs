@@ -36,17 +36,16 @@ impl Session for AutoSession {
     async fn recognize(&self, window: Window) -> Result<Vec<TimedWord>> {
         let mut turn = self.lead.turn();
         let (frames, is_music) = (window.speech_frames().max(1), window.is_music());
-        let expected = match self.parakeet.languages.given() {
+        let earlier = match self.parakeet.languages.given() {
             Some(given) => Some(given.to_owned()),
             None => turn.expected().await,
         };
-        // Parakeet makes little of singing.
-        let (words, code) = match expected.as_deref() {
-            code if is_music || code.is_some_and(is_foreign) => {
-                self.by_whisper(window, likely(code)).await?
-            }
-            code => self.by_parakeet(Arc::new(window), code).await?,
+        // A language that is close to one of Parakeet's may score well, so the start is asked about too.
+        let expected = match earlier.as_deref() {
+            None if !is_music => self.identify(&window).await?,
+            known => known,
         };
+        let (words, code) = self.by_best_model(window, expected).await?;
         if let Some(code) = &code {
             self.parakeet.languages.add(code, frames);
         }
@@ -97,20 +96,29 @@ impl AutoSession {
         Ok(heard)
     }
 
-    async fn by_parakeet(&self, window: Arc<Window>, expected: Option<&str>) -> Result<Heard> {
-        // A language that is close to one of Parakeet's may score well, so the first window is asked too.
-        let opening = match expected {
-            None => self.identify(&window).await?,
-            Some(_) => None,
-        };
-        if opening.is_some_and(is_foreign) {
-            return self
-                .by_whisper(Arc::unwrap_or_clone(window), likely(opening))
-                .await;
+    async fn by_best_model(&self, window: Window, expected: Option<&str>) -> Result<Heard> {
+        // Parakeet makes little of singing.
+        if window.is_music() {
+            return self.by_whisper(window, likely(expected)).await;
         }
+        if !expected.is_some_and(is_foreign) {
+            return self.by_parakeet(Arc::new(window), expected).await;
+        }
+        let (words, code) = self
+            .whisper
+            .recognize_alone(window.clone(), likely(expected))
+            .await?;
+        if code.as_deref().is_some_and(language::is_known) {
+            return self.by_parakeet(Arc::new(window), code.as_deref()).await;
+        }
+        self.credit(&ModelName::small(), !words.is_empty());
+        Ok((words, code))
+    }
+
+    async fn by_parakeet(&self, window: Arc<Window>, expected: Option<&str>) -> Result<Heard> {
         let mut words = self.parakeet.read(&window, Place::Back).await?;
         self.parakeet.fill_gaps(&window, &mut words).await?;
-        let can_tell = opening.or(expected).is_none_or(language::is_detectable);
+        let can_tell = expected.is_none_or(language::is_detectable);
         let written = language::of_text(&text_of(&words)).filter(|_| can_tell);
         let written = written
             .filter(|guess| guess.is_reliable)
@@ -120,7 +128,7 @@ impl AutoSession {
             // Only Whisper can be held to a language.
             return self.by_whisper(Arc::unwrap_or_clone(window), None).await;
         }
-        let usual = written.or(opening).or(expected);
+        let usual = written.or(expected);
 
         let weak = passages::weak(&window, &words);
         let take_over = |passage| self.take_over(&window, &words, passage, usual);

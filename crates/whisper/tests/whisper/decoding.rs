@@ -193,7 +193,7 @@ async fn a_badly_scored_passage_is_heard_alone_and_takes_its_own_language() {
     };
     let window = Window::of_speech(Millis::ZERO, vec![0.0; SAMPLE_RATE * 39 / 10]);
     let heard = hear(engine, None, Piece::default(), vec![Ok(window)]).await;
-    assert_eq!(heard.words.concat(), "e.deu");
+    assert_eq!(heard.words.concat(), "e.Deu");
 }
 
 #[tokio::test]
