@@ -3,7 +3,7 @@
 
 use tokio::sync::watch;
 
-/// The earlier window is this far back, so that many can be under way.
+/// The earlier window is this far back, so that as many can be under way.
 const LAG: usize = 16;
 
 /// The language that a window turned out to be in, if it had words.

@@ -3,6 +3,7 @@
 use crate::session::AutoSession;
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use video_mcp_core::{Error, Result, error};
 use video_mcp_parakeet::Parakeet;
 use video_mcp_speech::{
@@ -17,7 +18,7 @@ pub struct Models {
     /// Why `auto` is not the default here, though it could run.
     too_small: Option<String>,
     /// Parakeet is then the only resident model, so its lane alone decides the health.
-    is_parakeet_alone: Mutex<bool>,
+    is_parakeet_alone: AtomicBool,
     /// Why `auto` went on with Whisper alone.
     parakeet_failure: Mutex<Option<Error>>,
 }
@@ -49,7 +50,7 @@ impl Models {
             whisper,
             parakeet,
             too_small,
-            is_parakeet_alone: Mutex::default(),
+            is_parakeet_alone: AtomicBool::new(false),
             parakeet_failure: Mutex::default(),
         }
     }
@@ -64,11 +65,15 @@ impl Models {
         self.parakeet.as_ref().map_err(refusal)
     }
 
+    fn has_parakeet(&self) -> bool {
+        self.parakeet.iter().any(Parakeet::is_installed)
+    }
+
     fn alone(&self) -> Option<&Parakeet> {
         self.parakeet
             .as_ref()
             .ok()
-            .filter(|_| *self.is_parakeet_alone.lock())
+            .filter(|_| self.is_parakeet_alone.load(SeqCst))
     }
 
     fn is_on_cpu(&self) -> bool {
@@ -114,11 +119,10 @@ impl Recognizer for Models {
     }
 
     fn default_model(&self) -> ModelName {
-        let is_ready = |model: &ModelName| {
-            self.parakeet.iter().any(Parakeet::is_installed) && *model == ModelName::auto()
-        };
-        let best = Some(self.best_model()).filter(is_ready);
-        best.unwrap_or_else(|| self.whisper.default_model())
+        match self.has_parakeet() {
+            true => self.best_model(),
+            false => self.whisper.default_model(),
+        }
     }
 
     fn best_model(&self) -> ModelName {
@@ -134,11 +138,10 @@ impl Recognizer for Models {
     }
 
     fn is_installed(&self, model: &ModelName) -> bool {
-        let has_parakeet = || self.parakeet.iter().any(Parakeet::is_installed);
         match Route::of(model) {
             Route::Whisper => self.whisper.is_installed(model),
-            Route::Parakeet => has_parakeet(),
-            Route::Auto => has_parakeet() && self.whisper.is_installed(&ModelName::small()),
+            Route::Parakeet => self.has_parakeet(),
+            Route::Auto => self.has_parakeet() && self.whisper.is_installed(&ModelName::small()),
         }
     }
 
@@ -154,7 +157,8 @@ impl Recognizer for Models {
     }
 
     async fn keep_loaded(&self, model: &ModelName) -> Result<()> {
-        *self.is_parakeet_alone.lock() = *model == ModelName::parakeet();
+        self.is_parakeet_alone
+            .store(*model == ModelName::parakeet(), SeqCst);
         match Route::of(model) {
             Route::Whisper => self.whisper.keep_loaded(model).await,
             Route::Parakeet => self.parakeet()?.keep_loaded().await,

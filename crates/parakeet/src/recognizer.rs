@@ -9,7 +9,7 @@ use std::time::Duration;
 use video_mcp_core::transcript::Task;
 use video_mcp_core::{Result, fail};
 use video_mcp_speech::scheduler::Scheduler;
-use video_mcp_speech::{ModelName, Options, Piece, Priority, Usage};
+use video_mcp_speech::{LaneReport, ModelName, Options, Piece, Priority, Usage};
 
 pub struct Parakeet {
     scheduler: Scheduler<ParakeetRunner>,
@@ -64,7 +64,7 @@ impl Parakeet {
         self.scheduler.health()
     }
 
-    pub fn lanes(&self) -> Vec<video_mcp_speech::LaneReport> {
+    pub fn lanes(&self) -> Vec<LaneReport> {
         self.scheduler.lanes()
     }
 

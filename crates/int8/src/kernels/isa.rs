@@ -1,4 +1,4 @@
-//! Which kernel runs.
+//! Which instructions run: the kernel for products, and the vectors for floats.
 
 use super::{Precision, Quads, TILE, Tile, TileSums, ZERO_POINT, avx2, vnni};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
