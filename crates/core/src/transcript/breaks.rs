@@ -2,6 +2,8 @@
 
 use crate::text;
 use icu_segmenter::WordSegmenter;
+use std::collections::HashSet;
+use std::sync::LazyLock;
 
 /// Words that lean on the next one, in English, German, Spanish, French, Italian and Portuguese.
 const LEANING: &str = "a an the my your his its our their of to in on at by for from with and or but i mr mrs ms dr \
@@ -62,10 +64,9 @@ pub fn breaks(line: &str) -> Vec<(usize, Break)> {
 }
 
 pub fn between(word: &str, next: &str) -> Break {
-    let is_in = |list: &str, word: &str| {
-        let word = word.trim().to_lowercase();
-        list.split(' ').any(|listed| listed == word)
-    };
+    static LEANING_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| LEANING.split(' ').collect());
+    static OPENING_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| OPENING.split(' ').collect());
+    let is_in = |list: &HashSet<&str>, word: &str| list.contains(&*word.trim().to_lowercase());
     let is_hiragana = |c: char| ('\u{3041}'..='\u{309f}').contains(&c);
     let bare = word.trim().trim_end_matches(CLOSING_MARKS);
     if is_abbreviation(bare) {
@@ -74,12 +75,12 @@ pub fn between(word: &str, next: &str) -> Break {
         Break::Sentence
     } else if bare.ends_with(|c| text::is_break(c) || matches!(c, '—' | '–' | '…')) {
         Break::Clause
-    } else if is_in(LEANING, word)
+    } else if is_in(&LEANING_WORDS, word)
         || next.starts_with(is_hiragana)
         || next.starts_with(['的', '了', '们', '們'])
     {
         Break::InPhrase
-    } else if is_in(OPENING, next)
+    } else if is_in(&OPENING_WORDS, next)
         || word.ends_with(is_hiragana)
         || word.trim_end().ends_with(text::is_unspaced) && word.ends_with(' ')
     {
