@@ -56,6 +56,12 @@ def test_a_passage_in_a_language_that_parakeet_lacks_goes_to_whisper(client, voi
     assert "ありがとう" in job["text"] and words(job["text"]).count("hospital") == 2
 
 
+def test_a_german_sentence_straight_after_english_stays_german(client, voice, tmp_path):
+    german = media.ffmpeg(tmp_path / "de.wav", "-i", voice["de"], "-af atrim=2.2")
+    job = transcribe(client, media.join(tmp_path / "a.wav", [voice["story"], german, voice["brother"]]))
+    assert {"geschichte", "deutschland"} <= set(words(job["text"])) and job["language"] == "en"
+
+
 def test_a_recording_that_starts_in_such_a_language_comes_back_to_parakeet(client, voice, tmp_path):
     japanese = media.speak(tmp_path / "ja.wav", JAPANESE, "ja")
     job = transcribe(client, media.join(tmp_path / "a.wav", [japanese, 1] * 4 + [voice["story"], 1] * 3))

@@ -9,7 +9,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use video_mcp_core::Result;
 use video_mcp_parakeet::passages::{self, Passage};
-use video_mcp_parakeet::{ParakeetSession, ScoredWord, doubt_if_poor, is_poor, language, text_of};
+use video_mcp_parakeet::{
+    ParakeetSession, ScoredWord, doubt_if_poor, is_poor, language, score, text_of,
+};
 use video_mcp_speech::audio::frames_in;
 use video_mcp_speech::scheduler::Place;
 use video_mcp_speech::{ModelName, Piece, Session, TimedWord, Window};
@@ -155,8 +157,8 @@ impl AutoSession {
         Ok((words.into_iter().map(|scored| scored.word).collect(), code))
     }
 
-    /// Whisper's words for a weak passage, if that is foreign, or is nonsense in another language than
-    /// the `usual`, or has speech that Parakeet has skipped twice.
+    /// Better words for a weak passage, if that is in another language than the `usual`, or has speech
+    /// that Parakeet has skipped twice.
     async fn take_over(
         &self,
         window: &Window,
@@ -170,6 +172,20 @@ impl AutoSession {
             Some(_) => None,
             None => self.identify(&part).await?,
         };
+        // Parakeet carries the language of its window into a short passage in another.
+        if code != usual && code.is_some_and(language::is_known) {
+            let alone = self
+                .parakeet
+                .read(&Arc::new(part.clone()), Place::Front)
+                .await?;
+            let is_better =
+                score(&alone) > score(&words[passage.words.clone()]) && !is_poor(&alone);
+            if is_better && !alone.is_empty() && passages::skipped(&part, &alone).is_empty() {
+                self.credit(&ModelName::parakeet(), true);
+                let alone = alone.into_iter().map(|scored| scored.word).collect();
+                return Ok(Some((alone, code.map(str::to_owned))));
+            }
+        }
         let is_nonsense = code.is_some() && code != usual && is_poor(&words[passage.words.clone()]);
         if !(has_gaps || is_nonsense || code.is_some_and(is_foreign)) {
             return Ok(None);

@@ -13,4 +13,4 @@ mod words;
 
 pub use recognizer::Parakeet;
 pub use session::ParakeetSession;
-pub use words::{ScoredWord, doubt_if_poor, is_poor, text_of};
+pub use words::{ScoredWord, doubt_if_poor, is_poor, score, text_of};

@@ -2,6 +2,7 @@
 
 use crate::words::{ScoredWord, score};
 use std::ops::Range;
+use video_mcp_core::text;
 use video_mcp_speech::Window;
 use video_mcp_speech::audio::frames_in;
 
@@ -37,7 +38,7 @@ pub fn skipped(window: &Window, words: &[ScoredWord]) -> Vec<Passage> {
     (0..=words.len()).map(gap).filter(has_speech).collect()
 }
 
-/// The runs of phrases that score badly or lack words. They begin and end in pauses.
+/// The runs of phrases that score badly or lack words.
 pub fn weak(window: &Window, words: &[ScoredWord]) -> Vec<Passage> {
     let skipped = skipped(window, words);
     let is_weak = |phrase: &Passage| {
@@ -64,17 +65,24 @@ pub fn weak(window: &Window, words: &[ScoredWord]) -> Vec<Passage> {
     joined.filter(is_long).collect()
 }
 
-/// The whole window, cut in the middle of each pause.
+/// The whole window, cut in the middle of each pause, and at punctuation where there is none.
 fn phrases(window: &Window, words: &[ScoredWord]) -> Vec<Passage> {
     let bursts = window.bursts(0..window.frame_count());
-    let cuts = bursts
+    let pauses = bursts
         .windows(2)
         .map(|pair| pair[0].end.midpoint(pair[1].start));
-    let edges: Vec<usize> = [0]
-        .into_iter()
-        .chain(cuts)
-        .chain([window.frame_count()])
-        .collect();
+    let mut edges: Vec<usize> = pauses.chain([0, window.frame_count()]).collect();
+    for pair in words
+        .windows(2)
+        .filter(|pair| pair[0].word.text.ends_with(text::is_break))
+    {
+        let [end, start] =
+            [pair[0].word.end, pair[1].word.start].map(|time| window.frames_before(time));
+        if !edges.iter().any(|edge| (end..=start).contains(edge)) {
+            edges.push(end.midpoint(start));
+        }
+    }
+    edges.sort_unstable();
     let words_before =
         |frame: usize| words.partition_point(|one| window.frames_before(one.word.start) < frame);
     let phrase = |edge: &[usize]| Passage {
