@@ -113,15 +113,21 @@ def test_a_job_that_keeps_crashing_the_daemon_is_given_up(start, tmp_path):
         )
 
 
-def test_crashes_where_a_job_has_passed_before_are_not_held_against_it(start, files):
+def test_crashes_where_a_job_has_passed_before_are_not_held_against_it(start, files, tmp_path):
     video = media.ffmpeg(files / "innocent.mp4", "-f lavfi -i testsrc=s=1280x720:r=10:d=30 -preset ultrafast")
-    daemon, client = start(VIDEO_MCP_WAIT_SEC=0)
+    # This ffmpeg does its work and then lingers, so that the job cannot end before its last crash.
+    lingering, hold = tmp_path / "ffmpeg", tmp_path / "hold"
+    lingering.write_text(f'#!/bin/sh\n{shutil.which("ffmpeg")} "$@" || exit\nwhile [ -e {hold} ]; do sleep 0.1; done\n')
+    lingering.chmod(0o755)
+    daemon, client = start(VIDEO_MCP_WAIT_SEC=0, PATH=f"{tmp_path}:{os.environ['PATH']}")
+    hold.touch()
     job = client.call("prepare_video", path=str(video), sampling={"mode": "fps", "capture_fps": 10})
-    eventually(lambda: client.call("get_job_status", job_id=job["job_id"])["progress"] > 0.6)
+    eventually(lambda: progress(client, job) > 0.3)
     for _ in range(10):
         daemon.stop(signal.SIGKILL)
         daemon.start()
         eventually(daemon.children)
+    hold.unlink()
     with daemon.client() as client:
         assert client.finish(job)["status"] == "done"
 
