@@ -95,14 +95,6 @@ impl Models {
     }
 }
 
-/// What Whisper is asked under `auto`.
-fn for_small(options: &Options) -> Options {
-    Options {
-        model: ModelName::small(),
-        ..options.clone()
-    }
-}
-
 #[async_trait]
 impl Recognizer for Models {
     fn device(&self) -> Device {
@@ -141,7 +133,7 @@ impl Recognizer for Models {
         match Route::of(model) {
             Route::Whisper => self.whisper.is_installed(model),
             Route::Parakeet => self.has_parakeet(),
-            Route::Auto => self.has_parakeet() && self.whisper.is_installed(&ModelName::small()),
+            Route::Auto => model.parts().iter().all(|part| self.is_installed(part)),
         }
     }
 
@@ -150,8 +142,10 @@ impl Recognizer for Models {
             Route::Whisper => self.whisper.install(model).await,
             Route::Parakeet => self.parakeet()?.install().await,
             Route::Auto => {
-                self.whisper.install(&ModelName::small()).await?;
-                self.parakeet()?.install().await
+                for part in model.parts() {
+                    self.install(&part).await?;
+                }
+                Ok(())
             }
         }
     }
@@ -183,7 +177,7 @@ impl Recognizer for Models {
                 .open(options, Priority::foreground(), &Piece::default())
                 .await
                 .map(drop),
-            Route::Auto => self.whisper.check(&for_small(options)).await,
+            Route::Auto => self.whisper.check(&options.for_small()).await,
         }
     }
 
@@ -197,7 +191,7 @@ impl Recognizer for Models {
             Route::Whisper => self.whisper.open(options, priority, resumed).await?,
             Route::Parakeet => Box::new(self.parakeet()?.open(options, priority, resumed).await?),
             Route::Auto => {
-                let small = for_small(options);
+                let small = options.for_small();
                 let whisper = self
                     .whisper
                     .session(&small, priority.clone(), resumed)

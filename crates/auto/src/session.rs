@@ -167,26 +167,19 @@ impl AutoSession {
         usual: Option<&str>,
     ) -> Result<Option<Heard>> {
         let part = window.part(passage.frames.clone());
-        let has_gaps = !passages::skipped(&part, &words[passage.words.clone()]).is_empty();
+        let own = &words[passage.words.clone()];
+        let has_gaps = !passages::skipped(&part, own).is_empty();
         let code = match self.parakeet.languages.given() {
             Some(_) => None,
             None => self.identify(&part).await?,
         };
-        // Parakeet carries the language of its window into a short passage in another.
-        if code != usual && code.is_some_and(language::is_known) {
-            let alone = self
-                .parakeet
-                .read(&Arc::new(part.clone()), Place::Front)
-                .await?;
-            let is_better =
-                score(&alone) > score(&words[passage.words.clone()]) && !is_poor(&alone);
-            if is_better && !alone.is_empty() && passages::skipped(&part, &alone).is_empty() {
-                self.credit(&ModelName::parakeet(), true);
-                let alone = alone.into_iter().map(|scored| scored.word).collect();
-                return Ok(Some((alone, code.map(str::to_owned))));
-            }
+        if code != usual
+            && code.is_some_and(language::is_known)
+            && let Some(alone) = self.better_alone(&part, own).await?
+        {
+            return Ok(Some((alone, code.map(str::to_owned))));
         }
-        let is_nonsense = code.is_some() && code != usual && is_poor(&words[passage.words.clone()]);
+        let is_nonsense = code.is_some() && code != usual && is_poor(own);
         if !(has_gaps || is_nonsense || code.is_some_and(is_foreign)) {
             return Ok(None);
         }
@@ -194,6 +187,23 @@ impl AutoSession {
         let is_certain = code.is_some_and(is_foreign) && part.frame_count() <= EXCERPT_FRAMES;
         let hint = code.or(usual).map(|code| LanguageHint { code, is_certain });
         self.by_whisper(part, hint).await.map(Some)
+    }
+
+    /// Parakeet carries the language of its window into a short passage in another. These are its
+    /// words for the passage by itself, if they beat those that it has.
+    async fn better_alone(
+        &self,
+        part: &Window,
+        own: &[ScoredWord],
+    ) -> Result<Option<Vec<TimedWord>>> {
+        let alone = self
+            .parakeet
+            .read(&Arc::new(part.clone()), Place::Front)
+            .await?;
+        let is_whole = !alone.is_empty() && passages::skipped(part, &alone).is_empty();
+        let is_better = is_whole && score(&alone) > score(own) && !is_poor(&alone);
+        self.credit(&ModelName::parakeet(), is_better);
+        Ok(is_better.then(|| alone.into_iter().map(|scored| scored.word).collect()))
     }
 
     /// The language in the middle of a passage.

@@ -3,7 +3,6 @@
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use video_mcp_core::language::primary;
-use video_mcp_speech::audio::frames_in;
 use video_mcp_speech::{Options, Piece};
 use whatlang::{Detector, Lang, Lang::*};
 
@@ -49,7 +48,7 @@ pub struct Shares {
 impl Shares {
     /// Begins with what an earlier run found.
     pub fn new(options: &Options, resumed: &Piece) -> Self {
-        let heard = frames_in((resumed.until - options.range.start()).0);
+        let heard = resumed.frames_since(options.range.start());
         let earlier = resumed.language.clone().map(|code| (code, heard));
         Self {
             given: options.language.as_deref().map(primary),

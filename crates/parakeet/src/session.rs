@@ -12,11 +12,10 @@ use std::sync::Arc;
 use video_mcp_core::Result;
 use video_mcp_speech::audio::frames_in;
 use video_mcp_speech::scheduler::{JobQueue, Place};
-use video_mcp_speech::{Options, Piece, Session, TimedWord, Window, compute};
+use video_mcp_speech::{MIN_SUNG_WORDS, Options, Piece, Session, TimedWord, Window, compute};
 
 /// A skipped passage is heard in parts no longer than this, since long ones are what gets skipped.
 const MAX_RETRY_FRAMES: usize = frames_in(12_000);
-const MIN_SUNG_WORDS: usize = 5;
 
 pub struct ParakeetSession {
     queue: JobQueue<ParakeetRunner>,

@@ -1,5 +1,6 @@
 //! Drives a recording's windows through a session, and hands on the words in order.
 
+use crate::audio::frames_in;
 use crate::doubles::{Strand, drop_doubles};
 use crate::segments::segments;
 use crate::{Session, Window};
@@ -27,6 +28,11 @@ pub struct Piece {
 }
 
 impl Piece {
+    /// How many frames a run that began at `start` has heard by the end of this piece.
+    pub fn frames_since(&self, start: Millis) -> usize {
+        frames_in((self.until - start).0)
+    }
+
     /// Appends the segments, and replaces the transcript's language with this later estimate.
     pub fn add_to(self, transcript: &mut Transcript) {
         for mut segment in self.segments {

@@ -25,4 +25,4 @@ pub use driver::{Piece, transcribe};
 pub use model_name::ModelName;
 pub use priority::Priority;
 pub use recognizer::{Options, Recognizer, Session, TimedWord};
-pub use scores::{compression_ratio, not_numbers};
+pub use scores::{MIN_SUNG_WORDS, compression_ratio, not_numbers};

@@ -51,6 +51,14 @@ impl ModelName {
         Self("small".to_owned())
     }
 
+    /// The models that must be installed for this one to run.
+    pub fn parts(&self) -> Vec<Self> {
+        match *self == Self::auto() {
+            true => vec![Self::small(), Self::parakeet()],
+            false => vec![self.clone()],
+        }
+    }
+
     /// Parses a caller's choice, in any letter case. A path is refused.
     pub fn listed(name: &str) -> Result<Self> {
         let found = Self::all_listed().find(|known| known.0.eq_ignore_ascii_case(name.trim()));

@@ -25,10 +25,15 @@ impl Options {
     /// The same request to `small`, if this is one to `auto`. That is the default until Parakeet is
     /// installed, so what it stored answers a repeat.
     pub fn under_earlier_default(&self) -> Option<Self> {
-        (self.model == ModelName::auto()).then(|| Self {
+        (self.model == ModelName::auto()).then(|| self.for_small())
+    }
+
+    /// What Whisper is asked under `auto`.
+    pub fn for_small(&self) -> Self {
+        Self {
             model: ModelName::small(),
             ..self.clone()
-        })
+        }
     }
 
     /// The script that was asked for. A translation is English, which has only one.

@@ -4,6 +4,9 @@ use flate2::{Compression, write::ZlibEncoder};
 use std::io::Write;
 use video_mcp_core::{Error, error};
 
+/// Over music alone, a model may invent fewer words than this.
+pub const MIN_SUNG_WORDS: usize = 5;
+
 /// How many times smaller zlib makes the text.
 pub fn compression_ratio(text: &[u8]) -> f32 {
     let mut encoder = ZlibEncoder::new(Vec::new(), Compression::default());

@@ -27,6 +27,7 @@ pub struct Attempt {
 }
 
 /// What came of an [`Attempt`].
+#[derive(Clone)]
 pub struct Decoded {
     pub generated: Generated,
     /// The language that the prompt asked for.

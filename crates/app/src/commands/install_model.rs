@@ -42,11 +42,7 @@ pub async fn run(settings: &Settings, name: &str) -> Result<()> {
 /// Returns whether there was anything to do.
 async fn install(settings: &Settings, model: &ModelName, show: OnProgress<'_>) -> Result<bool> {
     let mut had_work = false;
-    let parts = match *model == ModelName::auto() {
-        true => vec![ModelName::small(), ModelName::parakeet()],
-        false => vec![model.clone()],
-    };
-    for part in &parts {
+    for part in &model.parts() {
         had_work |= match *part == ModelName::parakeet() {
             true => {
                 backend::catalog::<ParakeetModel>(settings)?

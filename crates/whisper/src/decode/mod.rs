@@ -5,6 +5,7 @@ mod language;
 mod prompting;
 mod quality;
 mod reading;
+mod repair;
 mod session;
 mod split;
 mod vote;

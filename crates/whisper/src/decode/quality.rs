@@ -6,8 +6,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 use video_mcp_core::text;
 use video_mcp_core::transcript::Task;
-use video_mcp_speech::Window;
 use video_mcp_speech::audio::frames_in;
+use video_mcp_speech::{MIN_SUNG_WORDS, Window};
 
 /// A text this near the decoder's limit is taken to have been cut off by it.
 const CUT_OFF_TOKENS: usize = MAX_TEXT_TOKENS - 4;
@@ -32,8 +32,7 @@ const MIN_WORD_FRAMES: usize = frames_in(96);
 const MAX_ECHO_WORDS: usize = 24;
 /// A translation has its own order and length, so only this much speech without words is a loss.
 const MAX_UNTRANSLATED_FRAMES: usize = frames_in(8000);
-/// Over music alone Whisper says a word or two, loops, or scores its words badly.
-const MIN_SUNG_WORDS: usize = 5;
+/// Over music alone Whisper loops, or scores its words badly.
 const SUNG_NO_SPEECH_PROBABILITY: f32 = 0.65;
 const SUNG_LOG_PROBABILITY: f32 = -1.0;
 

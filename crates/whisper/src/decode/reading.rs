@@ -24,12 +24,33 @@ impl Reading {
         }
     }
 
+    /// What it says of a part of its window, which begins at the frame `first`. It is a transcription.
+    pub fn of_part(&self, part: &Window, first: usize) -> Self {
+        let frame = |frame: usize| frame.saturating_sub(first).min(part.frame_count() - 1);
+        let moved = |aligned: &AlignedWord| AlignedWord {
+            frames: frame(aligned.frames.start)..frame(aligned.frames.end),
+            ..aligned.clone()
+        };
+        let is_inside =
+            |aligned: &&AlignedWord| (part.start()..part.end()).contains(&aligned.word.start);
+        let words: Vec<_> = self.words.iter().filter(is_inside).map(moved).collect();
+        Self {
+            quality: quality::judge(part, &self.decoded.generated, &words, Task::Transcribe),
+            decoded: self.decoded.clone(),
+            words,
+        }
+    }
+
+    /// Whether the words that it has can be believed, with their times. A repeat is easily misplaced.
+    pub fn is_clear_and_plain(&self) -> bool {
+        quality::is_clear(&self.decoded.generated) && !quality::repeats_a_phrase(&self.words)
+    }
+
     /// Whether nothing at all speaks against its words or its language.
     pub fn is_flawless(&self) -> bool {
         let probabilities = &self.decoded.language_probabilities;
         self.quality == Quality::Good
-            && quality::is_clear(&self.decoded.generated)
-            && !quality::repeats_a_phrase(&self.words)
+            && self.is_clear_and_plain()
             && (probabilities.is_empty() || language::is_clear(probabilities))
     }
 

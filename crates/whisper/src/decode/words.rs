@@ -10,6 +10,7 @@ use video_mcp_speech::audio::frames_in;
 use video_mcp_speech::{TimedWord, Window, compression_ratio};
 
 /// A word, and the part of its window that the alignment gave it.
+#[derive(Clone)]
 pub struct AlignedWord {
     pub word: TimedWord,
     /// The window's frames from this word's first token to the next word's.

@@ -24,6 +24,16 @@ fn windows(lengths: &[usize]) -> Vec<Result<Window>> {
     lengths.iter().map(window).collect()
 }
 
+/// The windows of runs of frames, each with its probability of speech and its length.
+fn voiced(runs: &[(f32, usize)]) -> Vec<Result<Window>> {
+    let frames = runs.iter().flat_map(|&(probability, count)| {
+        vec![Frame::new([0.1 * probability; FRAME_SAMPLES], probability); count]
+    });
+    let mut packer = Packer::new(Millis::ZERO);
+    packer.push(frames);
+    packer.finish().into_iter().map(Ok).collect()
+}
+
 struct Heard {
     words: Vec<String>,
     language: Option<String>,
@@ -198,12 +208,6 @@ async fn a_badly_scored_passage_is_heard_alone_and_takes_its_own_language() {
 
 #[tokio::test]
 async fn a_last_word_that_stands_apart_is_heard_again_with_its_sentence() {
-    let voiced = [(1.0, 60), (0.0, 20), (1.0, 15), (0.0, 40)];
-    let frames = voiced.into_iter().flat_map(|(probability, count)| {
-        vec![Frame::new([0.1 * probability; FRAME_SAMPLES], probability); count]
-    });
-    let mut packer = Packer::new(Millis::ZERO);
-    packer.push(frames);
     let engine = FakeEngine::answering(|asked| match asked.filled_frames > 330 {
         true => Generated {
             steps: vec![0, 1, 45, 46, 95, 96, 97, 98],
@@ -214,7 +218,22 @@ async fn a_last_word_that_stands_apart_is_heard_again_with_its_sentence() {
             ..asked.says(" a b c.")
         },
     });
-    let windows = packer.finish().into_iter().map(Ok).collect();
+    let windows = voiced(&[(1.0, 60), (0.0, 20), (1.0, 15), (0.0, 40)]);
     let heard = hear(engine, Some("en"), Piece::default(), windows).await;
     assert_eq!(heard.words, ["a", "b", "c."]);
+}
+
+#[tokio::test]
+async fn a_skipped_sentence_is_heard_alone_and_the_words_around_it_stay() {
+    // The sentences lie in the steps 0 to 96, 128 to 272, and 304 to 400.
+    let windows = voiced(&[(1.0, 60), (0.0, 20), (1.0, 90), (0.0, 20), (1.0, 60)]);
+    let engine = FakeEngine::answering(|asked| match asked.filled_frames > 700 {
+        true => Generated {
+            steps: vec![0, 1, 45, 46, 94, 305, 306, 350, 351, 398, 399],
+            ..asked.says(" a b. y z.")
+        },
+        false => asked.says(" k l m n."),
+    });
+    let heard = hear(engine, Some("en"), Piece::default(), windows).await;
+    assert_eq!(heard.words.concat().to_lowercase(), "ab.klmn.yz.");
 }
