@@ -1,6 +1,6 @@
 """Reads and writes a Whisper model's folder, which is in CTranslate2's format.
 
-crates/whisper/src/model/weight_file.rs describes the weight file.
+crates/models/src/weight_file.rs describes the weight file.
 """
 
 import json

@@ -190,8 +190,7 @@ impl Ct2Batch<'_> {
 
 /// The frames of each window that alignment looks at.
 fn frames_to_align(windows: &[&Mel]) -> Vec<usize> {
-    let steps_of = |mel: &&Mel| (mel.filled_frames / MEL_FRAMES_PER_STEP).max(1);
-    let mut steps: Vec<usize> = windows.iter().map(steps_of).collect();
+    let mut steps: Vec<usize> = windows.iter().map(|mel| mel.filled_steps()).collect();
     // Among windows that are all as long, CTranslate2 takes the padding after a short text for
     // tokens, and that moves its times. A difference of one step avoids that.
     if steps.len() > 1 && steps.iter().all(|&count| count == steps[0]) {

@@ -1,6 +1,6 @@
 //! What an inference library must provide to run Whisper.
 
-use crate::mel::Mel;
+use crate::mel::{MEL_FRAMES, Mel};
 use crate::model::{ModelFiles, Token};
 use video_mcp_core::Result;
 use video_mcp_speech::scheduler::LaneSpec;
@@ -8,7 +8,9 @@ use video_mcp_speech::{Device, ModelName};
 
 /// The encoder gives one state for each step of this many mel frames.
 pub const MEL_FRAMES_PER_STEP: usize = 2;
-/// The length of such a step.
+/// The encoder's states for one window.
+pub const STEPS: usize = MEL_FRAMES / MEL_FRAMES_PER_STEP;
+/// The length of a step.
 pub const STEP_MILLIS: usize = 20;
 /// The decoder stops after this many tokens of text, whether or not the speech does.
 pub const MAX_TEXT_TOKENS: usize = 224;

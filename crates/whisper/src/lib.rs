@@ -6,6 +6,7 @@ mod decode;
 pub mod engine;
 pub mod mel;
 pub mod model;
+pub mod network;
 mod recognizer;
 
 pub use decode::{LanguageHint, WhisperSession};

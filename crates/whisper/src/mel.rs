@@ -1,5 +1,6 @@
 //! Whisper's log-mel spectrogram.
 
+use crate::engine::MEL_FRAMES_PER_STEP;
 use std::f32::consts::TAU;
 use video_mcp_speech::audio::{HOP_SAMPLES, mel_powers};
 
@@ -42,6 +43,11 @@ impl Mel {
             filled_frames: (samples.len() / HOP_SAMPLES).min(MEL_FRAMES),
             may_be_cut_short: false,
         }
+    }
+
+    /// How many of the encoder's steps hold sound and not padding. It is at least one.
+    pub fn filled_steps(&self) -> usize {
+        (self.filled_frames / MEL_FRAMES_PER_STEP).max(1)
     }
 }
 

@@ -8,6 +8,7 @@ use nvml_wrapper::Nvml;
 use runtime::Device;
 use std::ffi::CString;
 use video_mcp_core::Result;
+use video_mcp_float16::{Float16Whisper, MIN_CAPABILITY};
 use video_mcp_gpu::{Arithmetic, Card, Driver, Memory, failure};
 use video_mcp_speech::Gpu;
 use video_mcp_whisper::engine::Model;
@@ -98,6 +99,9 @@ impl Driver for Cuda {
         let device = self.cards[card].device;
         // A card without pools has nothing to keep.
         let _ = device.keep_freed_memory();
+        if kind == Arithmetic::Float16 && self.cards[card].capability >= MIN_CAPABILITY {
+            return Ok(Box::new(Float16Whisper::load(files, card)?));
+        }
         let config = Config {
             device: sys::Device::CUDA,
             device_indices: vec![device.0],

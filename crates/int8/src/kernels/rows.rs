@@ -56,12 +56,9 @@ impl QuantizedRows {
         Self::empty(count, depth, Precision::Coarse, 1)
     }
 
-    /// Gives each row a second line for what the first rounded off, at twice the cost.
-    pub fn with_remainders(self) -> Self {
-        Self {
-            lines_per_row: 2,
-            ..self
-        }
+    /// The same, but each row gets a second line for what the first rounded off, at twice the cost.
+    pub fn with_remainders(count: usize, depth: usize) -> Self {
+        Self::empty(count, depth, Precision::Coarse, 2)
     }
 
     fn empty(count: usize, depth: usize, precision: Precision, lines_per_row: usize) -> Self {

@@ -7,14 +7,14 @@ use rayon::prelude::*;
 const TAPS: usize = 3;
 
 /// A convolution over three frames, padded with one frame of zeros at each end, and then GELU.
-pub struct Convolution {
+pub struct Convolution<'a> {
     /// Each column has the weights of the first frame's channels, then the second's and the
     /// third's.
-    pub weights: PackedMatrix,
+    pub weights: &'a PackedMatrix,
     pub stride: usize,
 }
 
-impl Convolution {
+impl Convolution<'_> {
     /// Each row of `frames` has `channels` values. Threads take `block` rows of the output each.
     pub fn apply(&self, frames: &[f32], channels: usize, block: usize) -> Vec<f32> {
         let edge = vec![0.0; channels];
@@ -24,8 +24,7 @@ impl Convolution {
         let inputs: Vec<&[f32]> = inputs.step_by(self.stride * channels).collect();
         // Neighbouring frames are nearly alike, and it is their differences that count.
         let convolve = |inputs: &[&[f32]]| {
-            let mut rows =
-                QuantizedRows::with_capacity(inputs.len(), TAPS * channels).with_remainders();
+            let mut rows = QuantizedRows::with_remainders(inputs.len(), TAPS * channels);
             for input in inputs {
                 rows.push(input, 1.0);
             }

@@ -82,12 +82,9 @@ impl Subsampling {
                 slab.values = Workload::Block.linear(pointwise, &slab.values, CHANNELS);
                 Activation::Relu.apply(&mut slab.values);
             }
-            let rows = QuantizedRows::with_capacity(BLOCK_STEPS, slab.bins * CHANNELS);
-            self.output.multiply(
-                &rows
-                    .with_remainders()
-                    .filled(&slab.values, slab.bins * CHANNELS),
-            )
+            let depth = slab.bins * CHANNELS;
+            let rows = QuantizedRows::with_remainders(BLOCK_STEPS, depth);
+            self.output.multiply(&rows.filled(&slab.values, depth))
         };
         let firsts = (0..steps).into_par_iter().step_by(BLOCK_STEPS);
         firsts.map(block).collect::<Vec<_>>().concat()

@@ -136,8 +136,8 @@ fn tanh(value: f32) -> f32 {
 
 /// One row waits for the weights, so its remainder costs nothing.
 fn linear(weights: &PackedMatrix, rows: &[f32], width: usize) -> Vec<f32> {
-    let empty = QuantizedRows::with_capacity(rows.len() / width, width);
-    weights.multiply(&empty.with_remainders().filled(rows, width))
+    let empty = QuantizedRows::with_remainders(rows.len() / width, width);
+    weights.multiply(&empty.filled(rows, width))
 }
 
 fn likeliest(logits: &[f32]) -> usize {

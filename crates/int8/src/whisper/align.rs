@@ -1,27 +1,23 @@
-//! Finds when each token is spoken, from the cross-attention with which the decoder chose it.
+//! The [`Affinity`] of a text's tokens to its window's steps.
 
 use crate::kernels::vector::{add, reduce};
+use video_mcp_whisper::network::Affinity;
 
 const MIN_VARIANCE: f32 = 1e-20;
 
-/// The step at which each token begins. The first begins at zero, and none goes back.
-///
 /// `weights` has for each token, and each of its alignment heads, a weight on each step. They need
-/// not sum to one. With no heads there are no times.
-pub fn token_steps(weights: &[&[Vec<f32>]]) -> Vec<usize> {
-    let Some(steps) = weights[0].first().map(Vec::len) else {
-        return Vec::new();
-    };
-    let mut affinity = vec![0.0; weights.len() * steps];
+/// not sum to one.
+pub fn affinity(weights: &[&[Vec<f32>]]) -> Affinity {
+    let steps = weights[0].first().map_or(0, Vec::len);
+    let mut values = vec![0.0; weights.len() * steps];
     for head in 0..weights[0].len() {
         let rows: Vec<&[f32]> = weights.iter().map(|token| &token[head][..]).collect();
-        add(&mut affinity, &standardized(&rows, steps));
+        add(&mut values, &standardized(&rows, steps));
     }
-    PathTotals::new(affinity, steps).token_starts()
+    Affinity { values, steps }
 }
 
-/// How unusual each token's weight on a step is among all the tokens. That cancels the steps at
-/// which a head always looks.
+/// How unusual each token's weight on a step is among all the tokens.
 fn standardized(rows: &[&[f32]], steps: usize) -> Vec<f32> {
     let mut weights = Vec::with_capacity(rows.len() * steps);
     for row in rows {
@@ -48,74 +44,6 @@ fn standardized(rows: &[&[f32]], steps: usize) -> Vec<f32> {
     weights
 }
 
-/// Dynamic time warping. For each token and step, the most affinity that a path can gather on its
-/// way there from the first token and step, never going back.
-struct PathTotals {
-    totals: Vec<f32>,
-    steps: usize,
-}
-
-/// The totals of the three places from which a path can arrive.
-struct Arrivals {
-    diagonal: f32,
-    previous_token: f32,
-    previous_step: f32,
-}
-
-impl PathTotals {
-    fn new(affinity: Vec<f32>, steps: usize) -> Self {
-        let mut paths = Self {
-            totals: affinity,
-            steps,
-        };
-        for token in 0..paths.tokens() {
-            // Paths begin at the first token's first step, so nothing arrives there.
-            let first_step = if token == 0 { 1 } else { 0 };
-            for step in first_step..steps {
-                let from = paths.arrivals(token, step);
-                let best = from.diagonal.max(from.previous_token);
-                paths.totals[token * steps + step] += best.max(from.previous_step);
-            }
-        }
-        paths
-    }
-
-    fn tokens(&self) -> usize {
-        self.totals.len() / self.steps
-    }
-
-    fn arrivals(&self, token: usize, step: usize) -> Arrivals {
-        let total = |token: Option<usize>, step: Option<usize>| match (token, step) {
-            (Some(token), Some(step)) => self.totals[token * self.steps + step],
-            _ => f32::MIN,
-        };
-        Arrivals {
-            diagonal: total(token.checked_sub(1), step.checked_sub(1)),
-            previous_token: total(token.checked_sub(1), Some(step)),
-            previous_step: total(Some(token), step.checked_sub(1)),
-        }
-    }
-
-    /// Follows the best path back from the last token and step.
-    fn token_starts(&self) -> Vec<usize> {
-        let mut starts = vec![0; self.tokens()];
-        let mut token = self.tokens() - 1;
-        let mut step = self.steps - 1;
-        while token > 0 {
-            starts[token] = step;
-            let from = self.arrivals(token, step);
-            let keeps_token = from.previous_step > from.diagonal.max(from.previous_token);
-            if !keeps_token {
-                token -= 1;
-            }
-            if keeps_token || from.diagonal >= from.previous_token {
-                step = step.saturating_sub(1);
-            }
-        }
-        starts
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -124,7 +52,7 @@ mod tests {
     use std::ops::Range;
 
     fn align(weights: &[Vec<Vec<f32>>]) -> Vec<usize> {
-        token_steps(&weights.iter().map(Vec::as_slice).collect::<Vec<_>>())
+        affinity(&weights.iter().map(Vec::as_slice).collect::<Vec<_>>()).token_steps()
     }
 
     fn looking_at(span: Range<usize>, steps: usize) -> Vec<f32> {

@@ -1,14 +1,17 @@
-//! One step of Whisper's decoder, for all the sequences of a batch.
+//! Whisper's decoder, which steps all the sequences of a batch together.
 
-use super::beam_search::Sequence;
+use super::align::affinity;
 use super::encoder::EncodedWindow;
+use super::likeliest::likeliest;
 use super::network::Network;
 use crate::kernels::vector;
 use crate::layers::{Attended, HEAD_WIDTH, Workload, attend_to_cache};
 use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::Arc;
+use video_mcp_core::Result;
 use video_mcp_whisper::model::AttentionHeadId;
+use video_mcp_whisper::network::{Affinity, Decoder, NextToken, Sequence};
 
 /// A sequence's tokens so far. Beams with a common beginning share its entries.
 pub type KvCache = Vec<Arc<CachedToken>>;
@@ -18,7 +21,7 @@ pub struct CachedToken {
     /// For each layer, the self-attention's key and then its value.
     keys_and_values: Vec<f32>,
     /// For each alignment head, its cross-attention weights over the window's filled steps.
-    pub alignment_weights: Vec<Vec<f32>>,
+    alignment_weights: Vec<Vec<f32>>,
 }
 
 /// One head's cross-attention for the beams of one window.
@@ -29,10 +32,51 @@ struct CrossAttentionTask<'a> {
     rows: Range<usize>,
 }
 
+pub struct Int8Decoder<'a> {
+    pub network: &'a Network,
+    pub windows: &'a [EncodedWindow],
+    /// Those of the latest step.
+    pub states: Vec<f32>,
+}
+
+impl Decoder for Int8Decoder<'_> {
+    type Past = KvCache;
+
+    fn step(&mut self, sequences: &mut [Sequence<KvCache>]) -> Result<()> {
+        self.states = self.network.step(self.windows, sequences);
+        Ok(())
+    }
+
+    fn logits(&self) -> Result<Vec<f32>> {
+        let network = self.network;
+        let normalized = network.decoder_norm.apply(&self.states);
+        Ok(Workload::Whole.linear(&network.embeddings, &normalized, network.width))
+    }
+
+    fn likeliest(&self, count: usize, is_first_token: bool) -> Result<Vec<Vec<NextToken>>> {
+        let penalties = self.network.penalties(is_first_token);
+        let choose = |logits: &mut [f32]| {
+            vector::add(logits, penalties);
+            likeliest(&mut logits[..penalties.len()], count)
+        };
+        let mut logits = self.logits()?;
+        let rows = logits.par_chunks_mut(self.network.embeddings.columns());
+        Ok(rows.map(choose).collect())
+    }
+
+    fn affinities(&self, texts: &[&Sequence<KvCache>], first: usize) -> Result<Vec<Affinity>> {
+        let of_text = |text: &&Sequence<KvCache>| {
+            let tokens = text.past[first..].iter();
+            let weights: Vec<_> = tokens.map(|token| &token.alignment_weights[..]).collect();
+            affinity(&weights)
+        };
+        Ok(texts.par_iter().map(of_text).collect())
+    }
+}
+
 impl Network {
-    /// Reads each sequence's next token into its cache, and returns the sequences' states. The
-    /// sequences of one window must be neighbours.
-    pub fn step(&self, windows: &[EncodedWindow], sequences: &mut [Sequence<KvCache>]) -> Vec<f32> {
+    /// Returns the sequences' states.
+    fn step(&self, windows: &[EncodedWindow], sequences: &mut [Sequence<KvCache>]) -> Vec<f32> {
         let linear = |weights, rows: &[f32]| Workload::Whole.linear(weights, rows, self.width);
         let embed = |sequence: &Sequence<KvCache>| {
             let position = &self.decoder_positions[sequence.past.len() * self.width..];
@@ -67,12 +111,6 @@ impl Network {
             sequence.past.push(Arc::new(token));
         }
         states
-    }
-
-    /// For each state, a row of logits as long as `embeddings` has columns.
-    pub fn logits(&self, states: &[f32]) -> Vec<f32> {
-        let normalized = self.decoder_norm.apply(states);
-        Workload::Whole.linear(&self.embeddings, &normalized, self.width)
     }
 
     /// Also adds this layer's key and value to each new token.

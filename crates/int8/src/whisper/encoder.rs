@@ -1,15 +1,15 @@
 //! Whisper's encoder. Each thread takes a block of steps through as much of a layer as it can, so
 //! that the block stays in its cache.
 
-use super::network::{DecoderLayer, EncoderLayer, Network};
+use super::network::Network;
 use crate::kernels::{QuantizedRows, vector};
-use crate::layers::{HEAD_WIDTH, KvHead, Workload};
+use crate::layers::{Convolution, HEAD_WIDTH, KvHead, Workload};
+use crate::weight_reader::WeightReader;
 use rayon::prelude::*;
-use video_mcp_whisper::engine::MEL_FRAMES_PER_STEP;
+use video_mcp_whisper::engine::{MEL_FRAMES_PER_STEP, STEPS};
 use video_mcp_whisper::mel::{MEL_FRAMES, Mel};
+use video_mcp_whisper::network::{DecoderLayer, EncoderLayer};
 
-/// The encoder's states for one window.
-pub const STEPS: usize = MEL_FRAMES / MEL_FRAMES_PER_STEP;
 /// The model looks for the silence after the sound.
 const KEPT_PADDING_STEPS: usize = 100;
 /// Queries that attend together. Their weights fit in the nearest caches.
@@ -22,7 +22,6 @@ const BLOCKS_PER_THREAD: usize = 4;
 pub struct EncodedWindow {
     /// For each decoder layer and each of its heads, the keys and values of the cross-attention.
     pub cross_kv: Vec<Vec<KvHead>>,
-    /// How many steps hold sound and not padding. It is at least one.
     pub filled_steps: usize,
 }
 
@@ -41,7 +40,11 @@ impl Network {
         let frames: Vec<f32> = (0..steps * MEL_FRAMES_PER_STEP)
             .flat_map(|frame| (0..mel.bins).map(move |bin| mel.values[bin * MEL_FRAMES + frame]))
             .collect();
-        let [first, second] = &self.convolutions;
+        let convolution = |index: usize, stride| Convolution {
+            weights: &self.convolutions[index],
+            stride,
+        };
+        let (first, second) = (convolution(0, 1), convolution(1, MEL_FRAMES_PER_STEP));
         let frames = first.apply(&frames, mel.bins, block_steps);
         let mut states = second.apply(&frames, self.width, block_steps);
         vector::add(&mut states, &self.encoder_positions);
@@ -54,18 +57,23 @@ impl Network {
             QuantizedRows::new(&normalized, self.width)
         };
         let encoded: Vec<QuantizedRows> = states.par_chunks(block_values).map(quantize).collect();
-        let cross_kv = |layer: &DecoderLayer| {
+        let cross_kv = |layer: &DecoderLayer<WeightReader>| {
             let project = |block| layer.cross_attention.kv.multiply(block);
             let kv: Vec<Vec<f32>> = encoded.par_iter().map(project).collect();
             self.kv_heads(&kv, 0)
         };
         EncodedWindow {
             cross_kv: self.decoder.iter().map(cross_kv).collect(),
-            filled_steps: (mel.filled_frames / MEL_FRAMES_PER_STEP).max(1),
+            filled_steps: mel.filled_steps(),
         }
     }
 
-    fn run_encoder_layer(&self, layer: &EncoderLayer, states: &mut [f32], block_values: usize) {
+    fn run_encoder_layer(
+        &self,
+        layer: &EncoderLayer<WeightReader>,
+        states: &mut [f32],
+        block_values: usize,
+    ) {
         let width = self.width;
         let attention = &layer.self_attention;
         let project =

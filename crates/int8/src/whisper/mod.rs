@@ -5,25 +5,25 @@
 //! three share one set of keys and values at a quarter of the size.
 
 mod align;
-mod beam_search;
 mod decoder;
 mod encoder;
-mod generate;
+mod likeliest;
 mod network;
 
 use crate::kernels::Isa;
 use crate::thread_pool;
-use encoder::{EncodedWindow, STEPS};
-use generate::Generator;
+use decoder::Int8Decoder;
+use encoder::EncodedWindow;
 use network::Network;
 use rayon::ThreadPool;
 use std::sync::Arc;
 use video_mcp_core::Result;
 use video_mcp_whisper::engine::{
-    EncodedBatch, Generated, LanguageProbability, MAX_TEXT_TOKENS, Model,
+    EncodedBatch, Generated, LanguageProbability, MAX_TEXT_TOKENS, Model, STEPS,
 };
 use video_mcp_whisper::mel::Mel;
 use video_mcp_whisper::model::{ModelFiles, Token, Vocabulary};
+use video_mcp_whisper::network::Generator;
 
 /// Beams share a window's keys and values here, so a second costs about a tenth more time. It
 /// removes about a twentieth of the errors.
@@ -94,11 +94,16 @@ struct Int8Batch<'a> {
 }
 
 impl Int8Batch<'_> {
-    fn in_pool<T: Send>(&self, work: impl FnOnce(Generator) -> T + Send) -> T {
+    fn in_pool<T: Send>(&self, work: impl FnOnce(Generator<Int8Decoder>) -> T + Send) -> T {
+        let network = &self.model.network;
         let generator = Generator {
-            network: &self.model.network,
+            decoder: Int8Decoder {
+                network,
+                windows: &self.windows,
+                states: Vec::new(),
+            },
             vocabulary: &self.model.vocabulary,
-            windows: &self.windows,
+            max_sequence_length: network.max_sequence_length,
         };
         self.model.pool.install(|| work(generator))
     }
@@ -106,10 +111,10 @@ impl Int8Batch<'_> {
 
 impl EncodedBatch for Int8Batch<'_> {
     fn detect_languages(&mut self) -> Result<Vec<Vec<LanguageProbability>>> {
-        Ok(self.in_pool(|generator| generator.detect_languages()))
+        self.in_pool(|generator| generator.detect_languages(self.windows.len()))
     }
 
     fn generate(&mut self, prompts: &[Vec<Token>], beams: usize) -> Result<Vec<Generated>> {
-        Ok(self.in_pool(|generator| generator.generate(prompts, beams.max(MIN_BEAMS))))
+        self.in_pool(|generator| generator.generate(prompts, beams.max(MIN_BEAMS)))
     }
 }

@@ -1,10 +1,8 @@
-//! Beam search for several windows at once, over any decoder that gives logits.
+//! Beam search for several windows at once, over any decoder.
 
-use crate::kernels::vector::{BLOCK, exponentiate};
-use rayon::prelude::*;
-use video_mcp_whisper::model::Token;
-
-const SUPPRESSED_LOGIT: f32 = -1e9;
+use crate::model::Token;
+use video_mcp_core::Result;
+use video_mcp_speech::not_numbers;
 
 /// A decoder's place in one text.
 #[derive(Clone)]
@@ -45,9 +43,9 @@ impl<Past> Hypothesis<Past> {
 
 /// A token that could come next.
 #[derive(Clone, Copy, Debug)]
-struct NextToken {
-    token: Token,
-    log_probability: f32,
+pub struct NextToken {
+    pub token: Token,
+    pub log_probability: f32,
 }
 
 /// A live beam whose last token has been read, with the best ways to go on.
@@ -64,28 +62,25 @@ struct Continuation<'a, Past> {
 }
 
 /// The rules of a search.
-pub struct BeamSearch<'a> {
+pub struct BeamSearch {
     /// The most live beams for each window. With one, the search is greedy.
     pub width: usize,
     /// A text of this length ends, whatever would come next.
     pub max_tokens: usize,
-    /// All later tokens are special, and are never chosen.
     pub end_of_text: Token,
-    pub suppressed_tokens: &'a [Token],
-    pub suppressed_first_tokens: &'a [Token],
 }
 
-impl BeamSearch<'_> {
+impl BeamSearch {
     /// Returns the best text for each window, by mean log probability.
     ///
-    /// `prompted` has one sequence for each window, in order. `next_logits` reads each sequence's
-    /// next token into its past, and returns a row of logits for each. The sequences that it gets
-    /// are in the order of their windows.
+    /// `prompted` has one sequence for each window, in order. `choose` reads each sequence's next
+    /// token into its past, and returns so many choices for each. It is told whether they are for
+    /// the text's first token. The sequences that it gets are in the order of their windows.
     pub fn run<Past: Clone>(
         &self,
         prompted: Vec<Sequence<Past>>,
-        mut next_logits: impl FnMut(&mut [Sequence<Past>]) -> Vec<f32>,
-    ) -> Vec<Option<Hypothesis<Past>>> {
+        mut choose: impl FnMut(&mut [Sequence<Past>], usize, bool) -> Result<Vec<Vec<NextToken>>>,
+    ) -> Result<Vec<Hypothesis<Past>>> {
         let mut finished: Vec<Vec<_>> = prompted.iter().map(|_| Vec::new()).collect();
         let begin = |sequence| Hypothesis {
             sequence,
@@ -95,47 +90,23 @@ impl BeamSearch<'_> {
         };
         let mut live: Vec<_> = prompted.into_iter().map(begin).collect();
         while !live.is_empty() {
-            let forks = self.step(live, &mut next_logits);
+            let mut sequences: Vec<_> = live.iter().map(|beam| beam.sequence.clone()).collect();
+            // One more than the width, since one of them may end the text.
+            let choices = choose(&mut sequences, self.width + 1, live[0].tokens.is_empty())?;
+            let fork = |((beam, sequence), choices)| Fork {
+                beam: Hypothesis { sequence, ..beam },
+                choices,
+            };
+            let beams = live.into_iter().zip(sequences);
+            let forks: Vec<_> = beams.zip(choices).map(fork).collect();
             live = forks
                 .chunk_by(|one, next| one.window() == next.window())
                 .flat_map(|forks| self.advance(forks, &mut finished[forks[0].window()]))
                 .collect();
         }
-        finished.into_iter().map(best_of).collect()
-    }
-
-    /// Runs the decoder once for all live beams, which have one length.
-    fn step<Past: Clone>(
-        &self,
-        live: Vec<Hypothesis<Past>>,
-        next_logits: &mut impl FnMut(&mut [Sequence<Past>]) -> Vec<f32>,
-    ) -> Vec<Fork<Past>> {
-        let is_first = live[0].tokens.is_empty();
-        let mut sequences: Vec<_> = live.iter().map(|beam| beam.sequence.clone()).collect();
-        let mut logits = next_logits(&mut sequences);
-        let row_length = logits.len() / sequences.len();
-        let choices: Vec<Vec<NextToken>> = logits
-            .par_chunks_mut(row_length)
-            .map(|logits| self.choices(logits, is_first))
-            .collect();
-        let fork = |((beam, sequence), choices)| Fork {
-            beam: Hypothesis { sequence, ..beam },
-            choices,
-        };
-        let beams = live.into_iter().zip(sequences);
-        beams.zip(choices).map(fork).collect()
-    }
-
-    /// One more than the width, since one of them may end the text.
-    fn choices(&self, logits: &mut [f32], is_first: bool) -> Vec<NextToken> {
-        let logits = &mut logits[..=self.end_of_text];
-        let only_first = self.suppressed_first_tokens.iter().filter(|_| is_first);
-        for &token in self.suppressed_tokens.iter().chain(only_first) {
-            if let Some(logit) = logits.get_mut(token) {
-                *logit = SUPPRESSED_LOGIT;
-            }
-        }
-        likeliest(logits, self.width + 1)
+        // Only logits that are not numbers leave a window with no choice.
+        let best: Option<Vec<_>> = finished.into_iter().map(best_of).collect();
+        best.ok_or_else(not_numbers)
     }
 
     /// Returns one window's next live beams, best first, and none once its search is over.
@@ -199,50 +170,20 @@ fn best_of<Past>(texts: Vec<Hypothesis<Past>>) -> Option<Hypothesis<Past>> {
     texts.max_by(|one, other| score(one).total_cmp(&score(other)))
 }
 
-/// The `count` best tokens, best first. It overwrites the logits.
-fn likeliest(logits: &mut [f32], count: usize) -> Vec<NextToken> {
-    let total = exponentiate(logits);
-    let weights = &*logits;
-    let mut best: Vec<Token> = Vec::with_capacity(count + 1);
-    let mut weight_to_beat = 0.0;
-    for (index, block) in weights.chunks(BLOCK).enumerate() {
-        // With no early exit this test is vectorised, and nearly every block fails it.
-        let beats = |any: bool, &weight: &f32| any | (weight > weight_to_beat);
-        if !block.iter().fold(false, beats) {
-            continue;
-        }
-        for (token, &weight) in (index * BLOCK..).zip(block) {
-            let rank = best.partition_point(|&better| weights[better] >= weight);
-            best.insert(rank, token);
-            best.truncate(count);
-        }
-        weight_to_beat = best.get(count - 1).map_or(0.0, |&last| weights[last]);
-    }
-    let choice = |token: Token| NextToken {
-        token,
-        log_probability: (weights[token] / total).ln(),
-    };
-    best.into_iter().map(choice).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{seeded, softmax};
-    use proptest::prelude::*;
 
     const A: Token = 0;
     const B: Token = 1;
     const C: Token = 2;
     const END: Token = 3;
-    /// A special token. It is the prompt, and the scripted decoder always likes it best.
+    /// The prompt.
     const START: Token = 4;
     const GREEDY: BeamSearch = BeamSearch {
         width: 1,
         max_tokens: 20,
         end_of_text: END,
-        suppressed_tokens: &[],
-        suppressed_first_tokens: &[],
     };
     const TWO_BEAMS: BeamSearch = BeamSearch { width: 2, ..GREEDY };
 
@@ -251,16 +192,23 @@ mod tests {
 
     fn search(rules: &BeamSearch, scripts: &[Script]) -> Vec<Hypothesis<Vec<Token>>> {
         let prompted = (0..scripts.len()).map(|window| Sequence::new(window, START));
-        let logits = |sequence: &mut Sequence<Vec<Token>>| {
+        let choices = |sequence: &mut Sequence<Vec<Token>>, count| {
             sequence.past.push(sequence.next_token);
             let probabilities = scripts[sequence.window](&sequence.past[1..]);
-            probabilities.map(f32::ln).into_iter().chain([9.0])
+            let choice = |token: Token| NextToken {
+                token,
+                log_probability: probabilities[token].max(1e-18).ln(),
+            };
+            let mut choices = [A, B, C, END].map(choice);
+            choices.sort_by(|one, other| other.log_probability.total_cmp(&one.log_probability));
+            choices[..count].to_vec()
         };
-        let best = rules.run(prompted.collect(), |sequences| {
+        let best = rules.run(prompted.collect(), |sequences, count, is_first_token| {
             assert!(sequences.is_sorted_by_key(|sequence| sequence.window));
-            sequences.iter_mut().flat_map(logits).collect()
+            assert_eq!(is_first_token, sequences[0].past.is_empty());
+            Ok(sequences.iter_mut().map(|s| choices(s, count)).collect())
         });
-        best.into_iter().map(Option::unwrap).collect()
+        best.unwrap()
     }
 
     fn text(rules: &BeamSearch, script: Script) -> Vec<Token> {
@@ -296,21 +244,6 @@ mod tests {
     }
 
     #[test]
-    fn suppressed_tokens_are_never_chosen() {
-        assert_eq!(text(&TWO_BEAMS, three_tokens), [A, A, A]);
-        let never = BeamSearch {
-            suppressed_tokens: &[A, START],
-            ..TWO_BEAMS
-        };
-        assert_eq!(text(&never, three_tokens), [B, B, B]);
-        let not_first = BeamSearch {
-            suppressed_first_tokens: &[A],
-            ..TWO_BEAMS
-        };
-        assert_eq!(text(&not_first, three_tokens), [B, A, A]);
-    }
-
-    #[test]
     fn a_text_that_never_ends_stops_at_the_limit() {
         assert_eq!(text(&TWO_BEAMS, |_| [0.1, 0.8, 0.1, 0.0]), [B; 20]);
     }
@@ -330,25 +263,5 @@ mod tests {
         let found = search(&TWO_BEAMS, &[garden_path, silent, three_tokens]);
         let texts: Vec<&[Token]> = found.iter().map(|best| &best.tokens[..]).collect();
         assert_eq!(texts, [&[B, C][..], &[], &[A, A, A]]);
-    }
-
-    proptest! {
-        #![proptest_config(seeded(64))]
-
-        #[test]
-        fn likeliest_agrees_with_sorting(
-            logits in prop::collection::vec(-10f32..10.0, 1..400),
-            count in 1..7usize,
-        ) {
-            let probabilities = softmax(&logits);
-            let mut sorted = probabilities.clone();
-            sorted.sort_by(|one, other| other.total_cmp(one));
-            let choices = likeliest(&mut logits.clone(), count);
-            prop_assert_eq!(choices.len(), count.min(logits.len()));
-            for (choice, expected) in choices.iter().zip(sorted) {
-                prop_assert!((probabilities[choice.token] / expected - 1.0).abs() < 1e-3);
-                prop_assert!((choice.log_probability - expected.ln()).abs() < 1e-3);
-            }
-        }
     }
 }
