@@ -1,5 +1,5 @@
 # Two targets: `cuda`, the default, which falls back to the CPU, and the smaller `cpu`.
-ARG RUST_IMAGE=docker.io/library/rust:1.95-slim-bookworm
+ARG RUST_IMAGE=docker.io/library/rust:1.100-slim-bookworm
 ARG BASE_IMAGE=docker.io/library/debian:bookworm-slim
 ARG CUDA_IMAGE=docker.io/nvidia/cuda:12.8.1-devel-ubuntu22.04
 

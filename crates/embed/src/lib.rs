@@ -1,7 +1,7 @@
 //! Turns a passage into a vector, so that search finds other words for the same thing.
 
 use std::path::Path;
-use tokenizers::{Tokenizer, TruncationParams};
+use tokenizers::{EncodeOptions, Override, Tokenizer, TruncationParams};
 use video_mcp_core::{Error, Result};
 use video_mcp_hub::{OnProgress, Staging, is_whole_json};
 use video_mcp_onnx::{NamedTensor, OnnxModel};
@@ -48,15 +48,7 @@ impl Embedder {
     pub fn load(models: &Path) -> Result<Self> {
         let folder = models.join(NAME);
         let json = fs_err::read(folder.join(TOKENIZER))?;
-        let mut tokenizer = Tokenizer::from_bytes(json).map_err(Error::internal)?;
-        let truncation = TruncationParams {
-            max_length: MAX_TOKENS,
-            ..TruncationParams::default()
-        };
-        tokenizer
-            .with_padding(None)
-            .with_truncation(Some(truncation))
-            .map_err(Error::internal)?;
+        let tokenizer = tokenizers::from_bytes(json).map_err(Error::internal)?;
         let model = OnnxModel::load(&folder.join(WEIGHTS))?;
         Ok(Self { model, tokenizer })
     }
@@ -64,11 +56,19 @@ impl Embedder {
     /// A unit vector. `None` for text that this English model can only spell out, since all such
     /// texts would seem alike.
     pub fn embed(&self, text: &str) -> Result<Option<Vec<f32>>> {
-        let encoding = self.tokenizer.encode(text, true).map_err(Error::internal)?;
-        if is_spelt_out(encoding.get_tokens()) {
+        let mut truncation = TruncationParams::default();
+        truncation.max_length = MAX_TOKENS;
+        let mut options = EncodeOptions::default();
+        options.truncation = Override::With(truncation);
+        options.padding = Override::Off;
+        let encodings = self.tokenizer.encode(text, &options).wait();
+        let encodings = encodings.map_err(Error::internal)?;
+        let ids = encodings[0].ids().iter().copied();
+        let tokens = ids.clone().filter_map(|id| self.tokenizer.id_to_token(id));
+        if is_spelt_out(&tokens.collect::<Vec<_>>()) {
             return Ok(None);
         }
-        let ids: Vec<i32> = encoding.get_ids().iter().map(|&id| id as i32).collect();
+        let ids: Vec<i32> = ids.map(u32::cast_signed).collect();
         let shape = [1, ids.len()];
         let ones = vec![1; ids.len()];
         let zeros = vec![0; ids.len()];

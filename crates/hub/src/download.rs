@@ -131,10 +131,10 @@ fn verify(part: &Path, etag: &str, name: &str) -> Result<()> {
     if etag.len() != SHA256_HEX_DIGITS {
         return Ok(());
     }
-    let mut hasher = Sha256::new();
+    let mut hasher = digest_io::IoWrapper(Sha256::new());
     let mut input = BufReader::with_capacity(1 << 20, fs_err::File::open(part)?);
     std::io::copy(&mut input, &mut hasher)?;
-    if hex::encode(hasher.finalize()) != etag {
+    if hex::encode(hasher.0.finalize()) != etag {
         fs_err::remove_file(part)?;
         fail!(
             DownloadFailed,

@@ -4,7 +4,7 @@ use super::{TOKENIZER_FILE, VOCABULARY_JSON_FILE, VOCABULARY_TEXT_FILE};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use tokenizers::Tokenizer;
+use tokenizers::{EncodeOptions, Tokenizer};
 use video_mcp_core::transcript::Task;
 use video_mcp_core::{Error, Result, error, fail, language};
 
@@ -132,9 +132,9 @@ impl Vocabulary {
     /// The tokens that go before a prompt to make the model expect these words. Blocks the first
     /// time.
     pub fn hotwords_prefix(&self, words: &str) -> Result<Vec<Token>> {
-        let encoding = self.tokenizer()?.encode(format!(" {words}"), false);
-        let encoding = encoding.map_err(Error::internal)?;
-        let tokens = encoding.get_ids().iter().map(|&id| id as Token);
+        let encodings = self.tokenizer()?.encode(format!(" {words}"), &EncodeOptions::default());
+        let encodings = encodings.wait().map_err(Error::internal)?;
+        let tokens = encodings[0].ids().iter().map(|&id| id as Token);
         // A caller's `<|endoftext|>` must not steer the decoder.
         let text = tokens.filter(|&token| token < self.special.end_of_text);
         let mut prefix = vec![self.special.start_of_previous];
@@ -167,7 +167,7 @@ impl Vocabulary {
         if let Some(tokenizer) = self.tokenizer.get() {
             return Ok(tokenizer);
         }
-        let tokenizer = Tokenizer::from_file(&self.tokenizer_file).map_err(|cause| {
+        let tokenizer = tokenizers::from_file(&self.tokenizer_file).map_err(|cause| {
             let message = "hotwords need a tokenizer.json in the model's folder.";
             error!(InvalidArgument, "{message}").caused_by(cause)
         })?;

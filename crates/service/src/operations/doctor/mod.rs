@@ -238,7 +238,7 @@ fn flag_old_ytdlp(mut ytdlp: Check) -> Check {
         return ytdlp;
     };
     let today = jiff::Timestamp::now()
-        .to_zoned(jiff::tz::TimeZone::UTC)
+        .to_zoned_datetime(jiff::tz::TimeZone::UTC)
         .date();
     let days = (today - released).get_days();
     ytdlp.detail += &format!(", {days} days old");
