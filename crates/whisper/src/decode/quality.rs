@@ -25,6 +25,8 @@ const CLEAR_NO_SPEECH_PROBABILITY: f32 = 0.15;
 /// No one word takes more speech than this.
 const MAX_WORD_FRAMES: usize = frames_in(2000);
 const MAX_REPEATED_WORD_FRAMES: usize = frames_in(1100);
+/// For each token of a number or an address, which is one word only in writing.
+const SPELT_TOKEN_FRAMES: usize = frames_in(550);
 /// The most speech that may come before the first word, or after the last.
 const MAX_EDGE_FRAMES: usize = frames_in(1000);
 /// Nobody says a word faster than this.
@@ -121,9 +123,12 @@ fn skipped_speech(window: &Window, words: &[AlignedWord], task: Task) -> Option<
     } else {
         MAX_WORD_FRAMES
     };
-    let spans = words
-        .iter()
-        .map(|word| (word.frames.clone(), most_for_word));
+    let spans = words.iter().map(|word| {
+        (
+            word.frames.clone(),
+            most_for_word.max(frames_to_spell(word)),
+        )
+    });
     let spans = [(head, MAX_EDGE_FRAMES)]
         .into_iter()
         .chain(spans)
@@ -149,6 +154,16 @@ fn skipped_speech(window: &Window, words: &[AlignedWord], task: Task) -> Option<
         .filter(|run| run[0].0 > 0);
     let worst = runs.max_by_key(|run| run.iter().map(|(excess, _)| excess).sum::<usize>())?;
     Some(worst[0].1.start..worst[worst.len() - 1].1.end)
+}
+
+/// Zero for an ordinary word.
+fn frames_to_spell(aligned: &AlignedWord) -> usize {
+    let core = aligned
+        .word
+        .text
+        .trim_matches(|c: char| !c.is_alphanumeric());
+    let is_spelt = core.contains(|c: char| c.is_ascii_digit() || matches!(c, '.' | '@' | '/'));
+    usize::from(is_spelt) * aligned.log_probabilities.len() * SPELT_TOKEN_FRAMES
 }
 
 /// Whether some words come again straight away.
