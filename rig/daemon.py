@@ -107,8 +107,9 @@ def environment(data: Path, settings: Mapping[str, object]) -> dict[str, str]:
         "VIDEO_MCP_BIND": "127.0.0.1:0",
         "VIDEO_MCP_RESERVE_GIB": 0,
         "VIDEO_MCP_SEMANTIC_SEARCH": "off",
-        # Never the real one, which would reach for YouTube.
+        # Never the real ones, which would reach for YouTube and ModelScope.
         "VIDEO_MCP_YTDLP": "/bin/false",
+        "MODELSCOPE_ENDPOINT": "no-hub",
         "WHISPER_MODEL": "tiny",
     }
     return inherited | {name: str(value) for name, value in {**defaults, **settings}.items()}

@@ -1,10 +1,12 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 from support import TEXTS
 
 from rig import media
@@ -90,3 +92,14 @@ def start(tmp_path, files, youtube):
             return daemon, stack.enter_context(daemon.client("legacy", token))
 
         yield start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium")
+            or shutil.which("chromium-browser")
+            or shutil.which("google-chrome")
+        )

@@ -111,6 +111,24 @@ pub fn command() -> clap::Command {
     })
 }
 
+/// `--speakers` takes the next word only if that is a number, so that a source can follow it.
+fn arguments() -> Vec<OsString> {
+    let mut words: Vec<OsString> = Vec::new();
+    for word in std::env::args_os() {
+        let is_number = word
+            .to_str()
+            .is_some_and(|text| text.parse::<i16>().is_ok());
+        match words
+            .last_mut()
+            .filter(|last| is_number && *last == "--speakers")
+        {
+            Some(flag) => flag.extend([OsString::from("="), word]),
+            None => words.push(word),
+        }
+    }
+    words
+}
+
 /// Must run before any thread starts.
 pub fn parse() -> Cli {
     let command = command();
@@ -128,20 +146,22 @@ pub fn parse() -> Cli {
         }
     }
     // Built again, since clap reads the variables while it builds.
-    let matches = self::command().try_get_matches().unwrap_or_else(|cause| {
-        let flag = cause
-            .get(clap::error::ContextKind::InvalidArg)
-            .map(ToString::to_string)
-            .unwrap_or_default();
-        let named = command.get_arguments().find(|arg| {
-            arg.get_long()
-                .is_some_and(|long| flag == format!("--{long}"))
+    let matches = self::command()
+        .try_get_matches_from(arguments())
+        .unwrap_or_else(|cause| {
+            let flag = cause
+                .get(clap::error::ContextKind::InvalidArg)
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            let named = command.get_arguments().find(|arg| {
+                arg.get_long()
+                    .is_some_and(|long| flag == format!("--{long}"))
+            });
+            if let Some(variable) = named.and_then(clap::Arg::get_env) {
+                eprintln!("error: bad value for {}", variable.display());
+            }
+            cause.exit()
         });
-        if let Some(variable) = named.and_then(clap::Arg::get_env) {
-            eprintln!("error: bad value for {}", variable.display());
-        }
-        cause.exit()
-    });
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|cause| cause.exit());
     for (id, variable) in settings
         .into_iter()

@@ -96,6 +96,16 @@ pub struct Settings {
     /// Where models are downloaded from
     #[arg(long, env = "HF_ENDPOINT", default_value = "https://huggingface.co")]
     model_hub: String,
+    /// Where the model that tells voices apart is downloaded from
+    #[arg(
+        long,
+        env = "MODELSCOPE_ENDPOINT",
+        default_value = "https://modelscope.cn"
+    )]
+    modelscope: String,
+    /// A folder with the two models that find speakers, in place of their download
+    #[arg(long, env = "VIDEO_MCP_SPEAKER_MODELS")]
+    speaker_models: Option<PathBuf>,
     /// The longest that a call blocks
     #[arg(long, env = "VIDEO_MCP_WAIT_SEC", default_value = "45", value_parser = not_negative)]
     wait_sec: f64,
@@ -186,6 +196,10 @@ impl Settings {
         &self.model_hub
     }
 
+    pub fn modelscope(&self) -> &str {
+        &self.modelscope
+    }
+
     pub fn idle_unload(&self) -> Option<Duration> {
         self.idle_unload_sec.map(duration)
     }
@@ -224,6 +238,12 @@ impl Settings {
             models_dir: self.models_dir()?,
             model: self.model.clone(),
             model_hub: self.model_hub.clone(),
+            modelscope: self.modelscope.clone(),
+            speaker_models: self
+                .speaker_models
+                .as_ref()
+                .map(std::path::absolute)
+                .transpose()?,
             access: self.access()?,
             ytdlp: self.ytdlp.clone(),
             cookies: self.in_data_dir(&self.cookies_file, "cookies.txt")?,

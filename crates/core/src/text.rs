@@ -34,6 +34,12 @@ pub fn is_unspaced(c: char) -> bool {
         | '\u{20000}'..='\u{323af}')
 }
 
+/// Whether the character is an accent, a virama or the like, which belongs to the letter before it.
+pub fn is_combining(c: char) -> bool {
+    use icu_properties::{CodePointSetData, props::GraphemeExtend};
+    !c.is_ascii() && CodePointSetData::new::<GraphemeExtend>().contains(c)
+}
+
 /// Whether the character ends a sentence.
 pub fn is_full_stop(c: char) -> bool {
     matches!(c, '.' | '?' | '!' | '。' | '？' | '！' | '؟' | '।')

@@ -17,7 +17,27 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const READ_TIMEOUT: Duration = Duration::from_secs(300);
 const SHA256_HEX_DIGITS: usize = 64;
 
-/// One repository on a hub.
+/// A file whose bytes are known beforehand.
+pub struct Pinned {
+    pub repository: &'static str,
+    pub revision: &'static str,
+    pub file: &'static str,
+    pub sha256: &'static str,
+}
+
+impl Pinned {
+    /// The file's name without its folders.
+    pub fn name(&self) -> &'static str {
+        self.file.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Blocks.
+    pub fn is_in(&self, folder: &Path) -> bool {
+        sha256_of(&folder.join(self.name())).is_ok_and(|found| found == self.sha256)
+    }
+}
+
+/// One revision of a repository on a hub.
 pub struct Repository {
     base_url: String,
     following_redirects: Client,
@@ -26,7 +46,7 @@ pub struct Repository {
 }
 
 impl Repository {
-    pub fn new(endpoint: &str, name: &str) -> Result<Self> {
+    pub fn new(endpoint: &str, name: &str, revision: &str) -> Result<Self> {
         let client = |redirects| {
             Client::builder()
                 .connect_timeout(CONNECT_TIMEOUT)
@@ -36,16 +56,21 @@ impl Repository {
                 .map_err(Error::internal)
         };
         Ok(Self {
-            base_url: format!("{}/{name}/resolve/main", endpoint.trim_end_matches('/')),
+            base_url: format!(
+                "{}/{name}/resolve/{revision}",
+                endpoint.trim_end_matches('/')
+            ),
             following_redirects: client(redirect::Policy::default())?,
             direct: client(redirect::Policy::none())?,
         })
     }
 
     /// Puts the file `name` in `folder`, and returns its path. `None` if the hub has no such file.
+    /// Without `sha256`, the hub's own checksum is taken.
     pub async fn fetch(
         &self,
         name: &str,
+        sha256: Option<&str>,
         folder: &Path,
         on_progress: OnProgress<'_>,
     ) -> Result<Option<PathBuf>> {
@@ -54,9 +79,17 @@ impl Repository {
             return Ok(Some(file));
         }
         let url = Url::parse(&format!("{}/{name}", self.base_url)).map_err(|cause| {
-            error!(InvalidArgument, "HF_ENDPOINT is not an address.").caused_by(cause)
+            error!(
+                InvalidArgument,
+                "The model hub's setting, such as HF_ENDPOINT, is not an address."
+            )
+            .caused_by(cause)
         })?;
-        let Some(etag) = self.etag(&url).await? else {
+        let etag = match sha256 {
+            Some(pinned) => Some(pinned.to_owned()),
+            None => self.etag(&url).await?,
+        };
+        let Some(etag) = etag else {
             return Ok(None);
         };
         // It is named by version, so that the bytes of two versions are never joined.
@@ -131,10 +164,7 @@ fn verify(part: &Path, etag: &str, name: &str) -> Result<()> {
     if etag.len() != SHA256_HEX_DIGITS {
         return Ok(());
     }
-    let mut hasher = digest_io::IoWrapper(Sha256::new());
-    let mut input = BufReader::with_capacity(1 << 20, fs_err::File::open(part)?);
-    std::io::copy(&mut input, &mut hasher)?;
-    if hex::encode(hasher.0.finalize()) != etag {
+    if sha256_of(part)? != etag {
         fs_err::remove_file(part)?;
         fail!(
             DownloadFailed,
@@ -144,13 +174,25 @@ fn verify(part: &Path, etag: &str, name: &str) -> Result<()> {
     Ok(())
 }
 
+fn sha256_of(path: &Path) -> Result<String> {
+    let mut hasher = digest_io::IoWrapper(Sha256::new());
+    let mut input = BufReader::with_capacity(1 << 20, fs_err::File::open(path)?);
+    std::io::copy(&mut input, &mut hasher)?;
+    Ok(hex::encode(hasher.0.finalize()))
+}
+
 fn download_failed(cause: reqwest::Error) -> Error {
+    let host = cause
+        .url()
+        .and_then(Url::host_str)
+        .unwrap_or("its hub")
+        .to_owned();
     // A redirect's address is signed.
     let cause = cause.without_url();
     error!(
         DownloadFailed,
-        "The model could not be downloaded ({cause}). \
-         Check the network or HF_ENDPOINT; the next install resumes."
+        "The model could not be downloaded from {host} ({cause}). \
+         Check the network, or the hub's setting such as HF_ENDPOINT; the next install resumes."
     )
     .caused_by(cause)
 }

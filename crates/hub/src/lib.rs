@@ -1,9 +1,10 @@
-//! Downloads models from a Hugging Face hub, and installs them so that a model's folder is never
+//! Downloads models from Hugging Face or a hub like it, and installs them so that a model's folder is never
 //! seen half written.
 
 mod download;
 mod staging;
 
+pub use download::Pinned;
 pub use staging::Staging;
 
 use std::path::Path;

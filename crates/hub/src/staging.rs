@@ -1,7 +1,7 @@
 //! Builds a model in a hidden folder, and gives it its name only when it is whole.
 
 use crate::OnProgress;
-use crate::download::Repository;
+use crate::download::{Pinned, Repository};
 use std::fs::TryLockError;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -45,7 +45,7 @@ impl Staging {
         }
         fs_err::tokio::create_dir_all(&downloads).await?;
         Ok(Some(Self {
-            repository: Repository::new(endpoint, repository)?,
+            repository: Repository::new(endpoint, repository, "main")?,
             downloads,
             target: target.to_owned(),
             _lock: lock,
@@ -55,7 +55,7 @@ impl Staging {
     /// Downloads a file of the repository, and returns its path. `None` if there is no such file.
     pub async fn fetch(&self, name: &str, on_progress: OnProgress<'_>) -> Result<Option<PathBuf>> {
         self.repository
-            .fetch(name, &self.downloads, on_progress)
+            .fetch(name, None, &self.downloads, on_progress)
             .await
     }
 
@@ -68,6 +68,24 @@ impl Staging {
                  Check HF_ENDPOINT, or choose another model."
             )
         })
+    }
+
+    /// Downloads a file from any hub, and refuses any other bytes.
+    pub async fn require_pinned(
+        &self,
+        endpoint: &str,
+        pinned: &Pinned,
+        on_progress: OnProgress<'_>,
+    ) -> Result<PathBuf> {
+        let repository = Repository::new(endpoint, pinned.repository, pinned.revision)?;
+        let file = repository.fetch(
+            pinned.file,
+            Some(pinned.sha256),
+            &self.downloads,
+            on_progress,
+        );
+        file.await?
+            .ok_or_else(|| Error::internal("a pinned file is not looked up"))
     }
 
     /// Calls `build` with the folder of downloads and an empty folder to fill. That folder then

@@ -1,6 +1,7 @@
 //! Every child process, every download, and every file of a user's that the daemon opens.
 
 pub mod audio;
+pub mod clip;
 mod input;
 pub mod local;
 pub mod ocr;

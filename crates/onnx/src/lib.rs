@@ -15,6 +15,11 @@ thread_local! {
     static ONE_THREAD: Arc<ThreadPool> = Arc::new(ThreadPool::with_num_threads(1));
 }
 
+/// Keeps the arithmetic that rten's crates do in `work` to one core. Blocks.
+pub fn on_one_core<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    ONE_THREAD.with(|pool| pool.run(work))
+}
+
 /// A loaded model. Any number of threads may run it at once.
 pub struct OnnxModel(rten::Model);
 

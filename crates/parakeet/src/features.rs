@@ -1,7 +1,7 @@
 //! Parakeet's log-mel spectrogram.
 
 use std::f32::consts::TAU;
-use video_mcp_speech::audio::{HOP_SAMPLES, mel_powers};
+use video_mcp_speech::audio::{HOP_SAMPLES, MelScale, mel_powers};
 
 pub const BINS: usize = 128;
 const FFT_SIZE: usize = 512;
@@ -28,7 +28,7 @@ impl Features {
             .map(|(now, before)| now - PRE_EMPHASIS * before);
         let edge = [0.0; FFT_SIZE / 2];
         let padded: Vec<f32> = edge.into_iter().chain(emphasised).chain(edge).collect();
-        let mut values = mel_powers(&padded, &taper, BINS);
+        let mut values = mel_powers(&padded, &taper, MelScale::Slaney, BINS);
         values.truncate(samples.len() / HOP_SAMPLES * BINS);
         values
             .iter_mut()

@@ -22,8 +22,9 @@ pub struct Call {
     pub interactive: bool,
     #[serde(skip)]
     pub progress: Option<mpsc::Sender<Progress>>,
+    /// See [`Caller::origin`].
     #[serde(skip)]
-    pub upload_url: Option<String>,
+    pub origin: Option<String>,
 }
 
 impl Call {

@@ -124,10 +124,10 @@ impl ServerHandler for Handler {
                 "The arguments are larger than the limit of {} bytes.", self.max_request_bytes
             ))
         } else {
-            let upload_url = context.extensions.get().and_then(crate::routes::upload_url);
+            let origin = context.extensions.get().and_then(crate::routes::origin);
             let call = Call {
                 progress: Some(progress),
-                upload_url,
+                origin,
                 ..Call::new(&request.name, arguments)
             };
             tokio::select! {

@@ -21,6 +21,8 @@ pub struct Caller {
     /// A person is watching. A new job's id comes back at once, to show its progress and to allow
     /// cancelling, and no client's time limit cuts the steps before that.
     pub interactive: bool,
+    /// The scheme and host at which the caller reaches the daemon, if it comes by HTTP.
+    pub origin: Option<String>,
     /// When the call came. All its waiting counts from then.
     pub began: Instant,
 }
@@ -32,6 +34,7 @@ impl Default for Caller {
             opened_file: Mutex::default(),
             progress: None,
             interactive: false,
+            origin: None,
             began: Instant::now(),
         }
     }

@@ -131,6 +131,9 @@ impl Captions {
             let (video, meta) = (source.video.clone(), chosen.transcript.meta.clone());
             self.transcripts.put(video, meta, words).await?;
         }
+        if chosen.cached {
+            chosen.transcript = self.transcripts.corrected(chosen.transcript).await?;
+        }
         Ok(chosen)
     }
 
@@ -200,8 +203,11 @@ impl Captions {
             range: None,
             partial: is_file && captions::is_partial(&segments, source.video.duration),
             created_at_ms: now_ms(),
+            made_from: None,
+            edited: false,
+            speakers: None,
         };
-        let unstored = Some(Arc::new(Transcript { language, segments }));
+        let unstored = Some(Arc::new(Transcript::new(language, segments)));
         Ok(Captioned {
             transcript: TranscriptRef { meta, unstored },
             kind: track.kind,

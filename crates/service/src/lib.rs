@@ -5,6 +5,7 @@
 
 mod caller;
 mod captions;
+mod clips;
 mod disk;
 mod housekeeping;
 mod jobs;
@@ -17,11 +18,13 @@ mod search;
 mod service;
 mod settings;
 mod sources;
+mod speakers;
 mod speech;
 mod tasks;
 mod transcripts;
 
 pub use caller::Caller;
+pub use clips::CLIPS_PATH;
 pub use jobs::{JobStatus, Jobs, Policy, Progress, VideoStatus};
 pub use preparations::{
     Frame, Frames, Preparations, RETAINED_SOURCE, ScreenTextStatus, StagedFolder,

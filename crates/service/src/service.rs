@@ -2,6 +2,7 @@
 
 use crate::Settings;
 use crate::captions::Captions;
+use crate::clips::Clips;
 use crate::disk::Disk;
 use crate::housekeeping;
 use crate::jobs::Jobs;
@@ -11,6 +12,7 @@ use crate::pipelines::Pipelines;
 use crate::preparations::Preparations;
 use crate::search::Search;
 use crate::sources::Sources;
+use crate::speakers::Diarizer;
 use crate::speech::Speech;
 use crate::tasks::Tasks;
 use crate::transcripts::Transcripts;
@@ -23,6 +25,8 @@ use video_mcp_store::{Lock, Locks, Store};
 pub struct Service {
     pub settings: Settings,
     pub captions: Arc<Captions>,
+    pub clips: Arc<Clips>,
+    pub diarizer: Arc<Diarizer>,
     pub disk: Arc<Disk>,
     pub jobs: Arc<Jobs>,
     pub metrics: Arc<Metrics>,
@@ -58,8 +62,12 @@ impl Service {
         let sources = Arc::new(Sources::new(&settings, &store, &media, &disk, &tasks));
         let captions = Arc::new(Captions::new(&sources, &transcripts, &media, &tasks));
         let preparations = Arc::new(Preparations::new(&settings, &store, &media, &disk, &tasks));
+        let clips = Arc::new(Clips::new(&store, &disk));
+        let diarizer = Arc::new(Diarizer::new(&settings, &media));
         let pipelines = Pipelines {
             captions: captions.clone(),
+            clips: clips.clone(),
+            diarizer: diarizer.clone(),
             media,
             pace: Default::default(),
             preparations: preparations.clone(),
@@ -86,6 +94,8 @@ impl Service {
         Ok(Arc::new(Self {
             settings,
             captions,
+            clips,
+            diarizer,
             disk,
             jobs,
             metrics,

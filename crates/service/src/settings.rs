@@ -16,6 +16,9 @@ pub struct Settings {
     /// The resident model. `None` takes the one that suits the device.
     pub model: Option<ModelName>,
     pub model_hub: String,
+    pub modelscope: String,
+    /// The operator's own folder with the models that find speakers. It is only ever read.
+    pub speaker_models: Option<PathBuf>,
     pub access: Access,
     pub ytdlp: PathBuf,
     pub cookies: PathBuf,

@@ -6,9 +6,9 @@ use hashlink::LruCache;
 use parking_lot::Mutex;
 use std::path::PathBuf;
 use std::sync::Arc;
-use video_mcp_core::transcript::{Format, Meta, Segment, Transcript, render};
+use video_mcp_core::transcript::{Format, Lineage, Meta, Segment, Transcript, render_named};
 use video_mcp_core::video::Video;
-use video_mcp_core::{Result, TimeRange, TranscriptId, VideoId};
+use video_mcp_core::{Result, TimeRange, TranscriptId, VideoId, fail};
 use video_mcp_store::{Library, Store};
 
 /// A reader asks for page after page, and parsing a long transcript costs more than paging it.
@@ -34,6 +34,8 @@ impl TranscriptRef {
 pub struct Transcripts {
     library: Arc<Library>,
     parsed: Mutex<LruCache<(VideoId, TranscriptId), Arc<Transcript>>>,
+    /// Corrections take turns, so that each starts from the one before.
+    pub(crate) edits: tokio::sync::Mutex<()>,
     /// The size of a page for which the caller gave none.
     pub(crate) default_page_chars: usize,
 }
@@ -43,6 +45,7 @@ impl Transcripts {
         Self {
             library: store.library.clone(),
             parsed: Mutex::new(LruCache::new(PARSED_KEPT)),
+            edits: tokio::sync::Mutex::default(),
             default_page_chars: settings.return_chars,
         }
     }
@@ -58,6 +61,17 @@ impl Transcripts {
         let id = id.clone();
         let key = key.to_owned();
         blocking_on(&self.library, move |library| library.find(&id, &key)).await
+    }
+
+    /// The newest correction of a transcript, or else that transcript.
+    pub(crate) async fn corrected(&self, transcript: TranscriptRef) -> Result<TranscriptRef> {
+        if transcript.unstored.is_some() {
+            return Ok(transcript);
+        }
+        let all = self.of_video(&transcript.meta.video_id).await?;
+        Ok(TranscriptRef::stored(
+            Lineage(&all).corrected(&transcript.meta).clone(),
+        ))
     }
 
     /// Stores the transcript and its video, in place of any transcript with the same key.
@@ -99,9 +113,23 @@ impl Transcripts {
             return blocking_on(&self.library, move |library| library.text(&meta, format)).await;
         }
         let words = self.words(transcript).await?;
+        if !words.segments.is_empty() && format == Format::Words && !words.has_words() {
+            fail!(
+                InvalidArgument,
+                "This transcript has no times for its words, since it is captions or from an earlier \
+                 release. transcribe_video makes one that has, with force if need be."
+            );
+        }
+        if !words.segments.is_empty() && format == Format::Rttm && !words.has_speakers() {
+            fail!(
+                InvalidArgument,
+                "This transcript has no speakers. Call transcribe_video with speakers: true."
+            );
+        }
+        let id = transcript.meta.video_id.clone();
         blocking(move || match is_whole {
-            true => Ok(render(&words, format)),
-            false => Ok(render(&words.during(range), format)),
+            true => Ok(render_named(&words, format, id.as_str())),
+            false => Ok(render_named(&words.during(range), format, id.as_str())),
         })
         .await
     }

@@ -51,11 +51,10 @@ impl Piece {
 pub async fn transcribe(
     session: &dyn Session,
     windows: impl Stream<Item = Result<Window>> + Send,
-    word_timestamps: bool,
     pieces: mpsc::Sender<Piece>,
 ) -> Result<()> {
     let recognize = |index: usize, until: Millis, strands: Vec<Window>| async move {
-        let segments = hear(session, strands, word_timestamps).await;
+        let segments = hear(session, strands).await;
         (index, segments.map(|segments| (until, segments)))
     };
     let mut windows = pin!(windows);
@@ -70,46 +69,42 @@ pub async fn transcribe(
         let has_room = under_way.len() < in_flight && finished.len() < MAX_BACKLOG * in_flight;
         let wants_window = ending.is_none() && has_room;
         tokio::select! {
-                   biased;
-                   Some((index, recognized)) = under_way.next() => {
-                       finished.insert(index, recognized);
-                   }
-                   permit = pieces.reserve(), if finished.contains_key(&sent) => {
-                       let (Ok(permit), Some(recognized)) = (permit, finished.remove(&sent)) else {
-                           return Ok(());
-                       };
-                       let (until, segments) = recognized?;
-                       permit.send(Piece {
-                           until,
-                           segments,
-                           language: session.language(),
-        model: session.models(),
-                       });
-                       sent += 1;
-                   }
-                   next = windows.next(), if wants_window => match next {
-                       Some(Ok(window)) => {
-                           let (until, strands) = (window.end(), window.strands());
-                           strands_taken += strands.len();
-                           under_way.push(recognize(taken, until, strands));
-                           taken += 1;
-                       }
-                       end_or_error => {
-                           session.all_windows_sent(strands_taken);
-                           ending = Some(end_or_error.transpose().map(drop));
-                       }
-                   },
-                   else => return ending.unwrap_or(Ok(())),
-               }
+            biased;
+            Some((index, recognized)) = under_way.next() => {
+                finished.insert(index, recognized);
+            }
+            permit = pieces.reserve(), if finished.contains_key(&sent) => {
+                let (Ok(permit), Some(recognized)) = (permit, finished.remove(&sent)) else {
+                    return Ok(());
+                };
+                let (until, segments) = recognized?;
+                permit.send(Piece {
+                    until,
+                    segments,
+                    language: session.language(),
+                    model: session.models(),
+                });
+                sent += 1;
+            }
+            next = windows.next(), if wants_window => match next {
+                Some(Ok(window)) => {
+                    let (until, strands) = (window.end(), window.strands());
+                    strands_taken += strands.len();
+                    under_way.push(recognize(taken, until, strands));
+                    taken += 1;
+                }
+                end_or_error => {
+                    session.all_windows_sent(strands_taken);
+                    ending = Some(end_or_error.transpose().map(drop));
+                }
+            },
+            else => return ending.unwrap_or(Ok(())),
+        }
     }
 }
 
 /// The segments of all the strands of one window, in order of their start.
-async fn hear(
-    session: &dyn Session,
-    strands: Vec<Window>,
-    keep_words: bool,
-) -> Result<Vec<Segment>> {
+async fn hear(session: &dyn Session, strands: Vec<Window>) -> Result<Vec<Segment>> {
     let are_several = strands.len() > 1;
     let hear_one = |window: Window| async move {
         let powers = if are_several {
@@ -126,7 +121,7 @@ async fn hear(
     drop_doubles(&mut heard);
     let mut all: Vec<Segment> = heard
         .iter()
-        .flat_map(|strand| segments(&strand.words, keep_words))
+        .flat_map(|strand| segments(&strand.words))
         .collect();
     all.sort_by_key(|segment| segment.start);
     Ok(all)

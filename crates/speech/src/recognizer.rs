@@ -3,7 +3,7 @@
 use crate::{Device, LaneReport, ModelName, Piece, Priority, Usage, Window};
 use async_trait::async_trait;
 use video_mcp_core::language::Script;
-use video_mcp_core::transcript::{Decoding, Task};
+use video_mcp_core::transcript::{Decoding, Speakers, Task};
 use video_mcp_core::{Millis, Result, TimeRange};
 
 /// Everything that changes a transcript's words.
@@ -19,6 +19,8 @@ pub struct Options {
     /// Names and terms that the model should expect.
     pub hotwords: Option<String>,
     pub word_timestamps: bool,
+    /// They are found after the words, and are no concern of a recogniser.
+    pub speakers: Option<Speakers>,
 }
 
 impl Options {

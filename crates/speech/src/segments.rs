@@ -15,14 +15,14 @@ const MIN_SENTENCE: Millis = Millis(500);
 const MIN_CLAUSE: Millis = Millis(5000);
 const MAX_SEGMENT: Millis = Millis(12_000);
 
-/// Every word lands in one segment. With `keep_words`, segments also list their words' times.
-pub fn segments(words: &[TimedWord], keep_words: bool) -> Vec<Segment> {
+/// Every word lands in one segment. Segments also list their words' times.
+pub fn segments(words: &[TimedWord]) -> Vec<Segment> {
     let breaks = breaks_after(words);
     let mut segments = Vec::new();
     let mut first = 0;
     while first < words.len() {
         let last = first + last_of_segment(&words[first..], &breaks[first..]);
-        segments.push(segment(&words[first..=last], keep_words));
+        segments.push(segment(&words[first..=last]));
         first = last + 1;
     }
     segments
@@ -66,18 +66,16 @@ fn last_of_segment(words: &[TimedWord], breaks: &[Option<Break>]) -> usize {
 }
 
 /// Joins one or more words.
-fn segment(words: &[TimedWord], keep_words: bool) -> Segment {
+fn segment(words: &[TimedWord]) -> Segment {
     let last = &words[words.len() - 1];
     let spoken: String = words.iter().map(|word| word.text.as_str()).collect();
     let mut segment = Segment::new(words[0].start, last.end, text::one_line(&spoken));
     segment.doubtful = words.iter().any(|word| word.doubtful);
-    if keep_words {
-        segment.words.extend(words.iter().map(|word| Word {
-            start: word.start,
-            end: word.end,
-            word: text::one_line(&word.text),
-        }));
-    }
+    segment.words.extend(words.iter().map(|word| Word {
+        start: word.start,
+        end: word.end,
+        word: text::one_line(&word.text),
+    }));
     segment.decoding = last.decoding.clone().map(|scores| {
         let decodings = words.iter().flat_map(|word| &word.decoding);
         let tokens = decodings.flat_map(|decoding| &decoding.tokens);

@@ -2,7 +2,7 @@
 
 use crate::engine::MEL_FRAMES_PER_STEP;
 use std::f32::consts::TAU;
-use video_mcp_speech::audio::{HOP_SAMPLES, mel_powers};
+use video_mcp_speech::audio::{HOP_SAMPLES, MelScale, mel_powers};
 
 /// The encoder always takes this many frames, which is 30 s.
 pub const MEL_FRAMES: usize = 3000;
@@ -30,7 +30,7 @@ impl Mel {
             .map(|i| gain * 0.5 * (1.0 - (TAU * i as f32 / FFT_SIZE as f32).cos()))
             .collect();
         let mut values = vec![MIN_POWER.log10(); bins * MEL_FRAMES];
-        let powers = mel_powers(&padded(samples), &hann, bins);
+        let powers = mel_powers(&padded(samples), &hann, MelScale::Slaney, bins);
         for (column, frame) in powers.chunks(bins).take(MEL_FRAMES).enumerate() {
             for (row, power) in frame.iter().enumerate() {
                 values[row * MEL_FRAMES + column] = power.max(MIN_POWER).log10();

@@ -6,6 +6,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use video_mcp_hub::{InstallProgress, OnProgress};
 use video_mcp_parakeet::model::ParakeetModel;
+use video_mcp_speakers::models::{self as speakers, Hubs};
 use video_mcp_speech::ModelName;
 use video_mcp_whisper::model::WhisperModel;
 
@@ -24,6 +25,14 @@ pub async fn run(settings: &Settings, name: &str) -> Result<()> {
     };
     let had_work = if name.eq_ignore_ascii_case(video_mcp_embed::NAME) {
         video_mcp_embed::install(&folder, settings.model_hub(), &show)
+            .await
+            .map_err(Into::into)
+    } else if name.eq_ignore_ascii_case(speakers::NAME) {
+        let hubs = Hubs {
+            hugging_face: settings.model_hub(),
+            modelscope: settings.modelscope(),
+        };
+        speakers::install(&folder.join(speakers::NAME), hubs, &show)
             .await
             .map_err(Into::into)
     } else {

@@ -40,6 +40,22 @@ impl RangeFlags {
     }
 }
 
+#[derive(clap::Args)]
+pub struct SpeakersFlag {
+    /// Label who speaks. Give how many people do, if you know
+    #[arg(long, value_name = "COUNT", num_args = 0..=1, require_equals = true)]
+    speakers: Option<Option<i64>>,
+}
+
+impl SpeakersFlag {
+    pub fn argument(&self) -> Value {
+        json!(
+            self.speakers
+                .map(|count| count.map_or(json!(true), Value::from))
+        )
+    }
+}
+
 fn seconds(text: &str) -> Result<f64, std::num::ParseFloatError> {
     text.split(':')
         .try_fold(0.0, |total, part| Ok(total * 60.0 + part.parse::<f64>()?))

@@ -1,6 +1,6 @@
 //! `prepare`
 
-use super::jobs::{RangeFlags, Runner};
+use super::jobs::{RangeFlags, Runner, SpeakersFlag};
 use super::output::{Names, copy_folder, is_free_for_copy};
 use crate::cli::Cli;
 use anyhow::{Context, Result, bail};
@@ -27,6 +27,8 @@ pub struct PrepareArgs {
     #[arg(long, value_name = "POLICY")]
     #[arg(value_parser = ["creator_captions_then_whisper", "any_captions_then_whisper", "captions_only", "whisper_only", "none"])]
     transcript: Option<String>,
+    #[command(flatten)]
+    speakers: SpeakersFlag,
     /// A frame every so many seconds, instead of the ones that matter
     #[arg(long, value_name = "SECONDS")]
     interval: Option<f64>,
@@ -53,7 +55,7 @@ pub async fn run(cli: &Cli, args: &PrepareArgs) -> Result<i32> {
     let mut arguments = json!({
         "range": args.range.argument(),
         "optimization_profile": args.profile,
-        "transcript": {"policy": args.transcript, "model": model},
+        "transcript": {"policy": args.transcript, "model": model, "speakers": args.speakers.argument()},
         "sampling": args.interval.map(at_intervals),
     });
     for (name, value) in args.options.clone().unwrap_or_default() {

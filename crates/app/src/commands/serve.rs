@@ -4,6 +4,7 @@ use crate::backend;
 use crate::settings::{DeviceChoice, Settings};
 use anyhow::{Context, Result, bail};
 use std::io::IsTerminal;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -56,6 +57,9 @@ pub async fn run(settings: &Settings, on_demand: bool) -> Result<()> {
     let mut http_server = None;
     if let Some((guard, listener)) = http {
         tracing::info!("allowed hosts: {}", guard.allowed_hosts());
+        service
+            .clips
+            .set_origin(local_origin(listener.local_addr()?));
         address = format!("http://{}/mcp", listener.local_addr()?);
         let router = routes::router(
             service.clone(),
@@ -93,6 +97,14 @@ pub async fn run(settings: &Settings, on_demand: bool) -> Result<()> {
         Some(cause) => bail!("VIDEO_MCP_DEVICE is cuda, but every GPU has failed. {cause}"),
         None => Ok(()),
     }
+}
+
+/// Where a client on this machine reaches a daemon that listens at `address`.
+fn local_origin(mut address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    format!("http://{address}")
 }
 
 /// A daemon that a client started gives way. Another `serve` does not.

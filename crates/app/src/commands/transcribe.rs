@@ -1,6 +1,6 @@
 //! `transcribe`
 
-use super::jobs::{RangeFlags, Runner};
+use super::jobs::{RangeFlags, Runner, SpeakersFlag};
 use super::output;
 use crate::cli::Cli;
 use anyhow::{Context, Result, bail};
@@ -15,7 +15,7 @@ pub struct TranscribeArgs {
     /// YouTube links or files
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<String>,
-    #[arg(short, long, default_value = "txt", value_parser = ["txt", "srt", "vtt", "json", "timed"])]
+    #[arg(short, long, default_value = "txt", value_parser = ["txt", "srt", "vtt", "json", "timed", "words", "rttm"])]
     format: String,
     /// Write one file for each source into this folder, instead of to stdout
     #[arg(short, long, value_name = "DIR")]
@@ -32,6 +32,8 @@ pub struct TranscribeArgs {
     /// Add each word's times to the json format
     #[arg(long)]
     word_timestamps: bool,
+    #[command(flatten)]
+    speakers: SpeakersFlag,
     /// Names and terms to expect
     #[arg(long, value_name = "TEXT")]
     hotwords: Option<String>,
@@ -54,6 +56,7 @@ pub async fn run(cli: &Cli, args: &TranscribeArgs) -> Result<i32> {
         "audio_track": args.audio_track,
         "task": args.task,
         "word_timestamps": args.word_timestamps,
+        "speakers": args.speakers.argument(),
         "hotwords": args.hotwords,
         "range": args.range.argument(),
         "force": args.force,

@@ -1,12 +1,13 @@
 //! What every caption format is read into.
 
+use super::speakers::{NAME_END, NAME_START, after_label, marked};
 use crate::{Millis, text};
 
 #[derive(Clone, Default)]
 pub struct Cue {
     pub start: Millis,
     pub end: Millis,
-    /// Without markup or blank lines.
+    /// Without markup or blank lines. Speakers' names are [`marked`].
     pub lines: Vec<String>,
     /// Each change of style, after so many letters. Cues that light up word by word differ only here.
     pub styles: Vec<(usize, String)>,
@@ -23,6 +24,7 @@ pub struct CueBuilder {
     speaker: Option<String>,
     /// Whether the speaker's name has been put before their words.
     is_introduced: bool,
+    has_speakers: bool,
 }
 
 impl CueBuilder {
@@ -30,17 +32,12 @@ impl CueBuilder {
     pub fn push(&mut self, words: &str) {
         let words: String = words.chars().filter_map(without_padding).collect();
         let visible = words.trim_start();
-        if let Some(name) = &self.speaker
-            && !self.is_introduced
-            && !visible.is_empty()
-        {
+        if !self.is_introduced && self.has_speakers && !visible.is_empty() {
             self.is_introduced = true;
-            let label = format!("{name}:");
-            if !visible.to_lowercase().starts_with(&label.to_lowercase()) {
-                self.text += &words[..words.len() - visible.len()];
-                self.text += &format!(" {label} ");
-            }
-            self.text += visible;
+            let name = self.speaker.as_deref().unwrap_or_default();
+            self.text += &words[..words.len() - visible.len()];
+            self.text += &marked(name);
+            self.text += after_label(visible, name).unwrap_or(visible);
         } else {
             self.text += &words;
         }
@@ -53,10 +50,12 @@ impl CueBuilder {
 
     /// Names who says the words that follow.
     pub fn speaker(&mut self, name: &str) {
-        let name = Some(text::one_line(name)).filter(|name| !name.is_empty());
+        let name: String = name.chars().filter_map(without_padding).collect();
+        let name = Some(text::one_line(&name)).filter(|name| !name.is_empty());
         if name != self.speaker {
             self.speaker = name;
             self.is_introduced = false;
+            self.has_speakers = true;
         }
     }
 
@@ -83,6 +82,7 @@ fn without_padding(c: char) -> Option<char> {
         '\u{2800}' | '\u{3164}' | '\u{ffa0}' | '\u{115f}' | '\u{1160}' => Some(' '),
         '\u{ad}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}' => None,
         '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' => None,
+        NAME_START | NAME_END => None,
         _ => Some(c),
     }
 }

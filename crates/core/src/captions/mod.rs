@@ -8,15 +8,16 @@ mod json3;
 mod markup;
 mod repeats;
 mod rolling;
+mod speakers;
 mod srt;
 mod tracks;
 mod ttml;
 
 pub use coverage::{coverage, is_partial};
+pub use speakers::with_written_speakers;
 pub use tracks::{Kind, Location, Track, choose, is_partial_by_name, languages};
 
-use crate::{Result, fail, text, transcript::Segment};
-use cue::Cue;
+use crate::{Result, fail, transcript::Segment};
 
 pub const MAX_BYTES: u64 = 32 << 20;
 
@@ -40,7 +41,7 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Segment>> {
         _ if ass::is_ass(&text) => rolling::unroll(ass::parse(&text)?),
         _ => rolling::unroll(srt::parse(&text)?),
     };
-    let segments: Vec<Segment> = repeats::merge(cues).iter().map(segment).collect();
+    let segments = speakers::segments(repeats::merge(cues));
     if segments.is_empty() {
         fail!(
             InvalidCaptions,
@@ -48,12 +49,4 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Segment>> {
         );
     }
     Ok(segments)
-}
-
-fn segment(cue: &Cue) -> Segment {
-    let mut spoken = String::new();
-    for line in &cue.lines {
-        text::append(&mut spoken, line);
-    }
-    Segment::new(cue.start, cue.end, spoken)
 }

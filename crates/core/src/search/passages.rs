@@ -10,7 +10,7 @@ const PAUSE: Millis = Millis(15_000);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Passage {
-    /// Each line with its start.
+    /// Each line with its start. The first begins with the speaker's name.
     pub lines: Vec<(Millis, String)>,
     pub end: Millis,
 }
@@ -21,7 +21,9 @@ pub fn passages(segments: &[Segment]) -> Vec<Passage> {
         .flat_map(|segment| pieces(&segment.text).map(move |piece| (segment, piece)))
         .collect();
     let mut passages = Vec::new();
-    for run in lines.chunk_by(|one, next| next.0.start - one.0.end < PAUSE) {
+    for run in lines
+        .chunk_by(|(one, _), (next, _)| one.speaker == next.speaker && next.start - one.end < PAUSE)
+    {
         let reach = |from: usize, bytes: usize| {
             let (mut end, mut total) = (from, 0);
             while end < run.len() && total < bytes {
@@ -34,10 +36,13 @@ pub fn passages(segments: &[Segment]) -> Vec<Passage> {
         while first < run.len() {
             let next = reach(first, PASSAGE);
             let end = reach(next, OVERLAP);
-            let lines = run[first..end]
+            let mut lines: Vec<_> = run[first..end]
                 .iter()
                 .map(|(segment, line)| (segment.start, line.to_string()))
                 .collect();
+            if let Some(name) = &run[first].0.speaker {
+                lines[0].1.insert_str(0, &format!("{name}: "));
+            }
             passages.push(Passage {
                 lines,
                 end: run[end - 1].0.end,

@@ -15,6 +15,8 @@ pub enum Format {
     Vtt,
     Json,
     Timed,
+    Words,
+    Rttm,
 }
 
 impl Format {
@@ -29,29 +31,80 @@ impl std::fmt::Display for Format {
 }
 
 pub fn render(transcript: &Transcript, format: Format) -> String {
+    render_named(transcript, format, "recording")
+}
+
+/// RTTM names the recording on each line. `name` has no spaces.
+pub fn render_named(transcript: &Transcript, format: Format, name: &str) -> String {
     let mut out = String::new();
-    write(&mut out, transcript, format).expect("a String accepts every write");
+    write(&mut out, transcript, format, name).expect("a String accepts every write");
     out
 }
 
-fn write(out: &mut String, transcript: &Transcript, format: Format) -> std::fmt::Result {
+fn write(
+    out: &mut String,
+    transcript: &Transcript,
+    format: Format,
+    name: &str,
+) -> std::fmt::Result {
     let segments = &transcript.segments;
     match format {
         Format::Txt => {
+            for turn in segments.chunk_by(|one, next| one.speaker == next.speaker) {
+                writeln!(out, "{}", turn[0].labelled())?;
+                for segment in &turn[1..] {
+                    writeln!(out, "{}", segment.text)?;
+                }
+            }
+        }
+        Format::Words => {
             for segment in segments {
-                writeln!(out, "{}", segment.text)?;
+                let speaker = segment
+                    .speaker
+                    .as_ref()
+                    .map_or(String::new(), |name| format!("\t{name}"));
+                for word in &segment.words {
+                    writeln!(
+                        out,
+                        "{}\t{}\t{}{speaker}",
+                        word.start.0, word.end.0, word.word
+                    )?;
+                }
+                // Such as one that a person has added to the file. Its words must not go missing.
+                if segment.words.is_empty() {
+                    writeln!(
+                        out,
+                        "{}\t{}\t{}{speaker}",
+                        segment.start.0, segment.end.0, segment.text
+                    )?;
+                }
+            }
+        }
+        Format::Rttm => {
+            for turn in transcript.joined_turns() {
+                let (start, length) = (turn.start.seconds(), (turn.end - turn.start).seconds());
+                let speaker = turn.speaker.replace(char::is_whitespace, "_");
+                writeln!(
+                    out,
+                    "SPEAKER {name} 1 {start:.3} {length:.3} <NA> <NA> {speaker} <NA> <NA>"
+                )?;
             }
         }
         Format::Timed => {
             for paragraph in paragraphs(segments, Millis(30_000)) {
-                writeln!(out, "[{}] {}", paragraph.start.clock(), paragraph.text)?;
+                writeln!(
+                    out,
+                    "[{}] {}",
+                    paragraph.start.clock(),
+                    paragraph.labelled()
+                )?;
             }
         }
         Format::Srt => {
             for (index, cue) in cues(segments).iter().enumerate() {
                 let (start, end) = (cue.start.stamp(','), cue.end.stamp(','));
                 // SRT has no escapes, and an arrow would read as a timing line.
-                let text = cue.text.replace("-->", "→");
+                let text = cue.labelled().replace("-->", "→");
                 writeln!(out, "{}\n{start} --> {end}\n{text}\n", index + 1)?;
             }
         }
@@ -59,9 +112,12 @@ fn write(out: &mut String, transcript: &Transcript, format: Format) -> std::fmt:
             out.push_str("WEBVTT\n\n");
             for cue in cues(segments) {
                 let (start, end) = (cue.start.stamp('.'), cue.end.stamp('.'));
+                let voice = cue.speaker.as_ref().map_or(String::new(), |name| {
+                    format!("<v {}>", html_escape::encode_text(name))
+                });
                 writeln!(
                     out,
-                    "{start} --> {end}\n{}\n",
+                    "{start} --> {end}\n{voice}{}\n",
                     html_escape::encode_text(&cue.text)
                 )?;
             }
@@ -74,12 +130,11 @@ fn write(out: &mut String, transcript: &Transcript, format: Format) -> std::fmt:
                 json(&transcript.language)?
             )?;
             for (index, segment) in segments.iter().enumerate() {
-                write!(
-                    out,
-                    "{}\n{}",
-                    if index == 0 { "" } else { "," },
-                    json(segment)?
-                )?;
+                let line = match transcript.hides_words {
+                    true => json(&segment.with_text(segment.start, segment.end, &segment.text))?,
+                    false => json(segment)?,
+                };
+                write!(out, "{}\n{line}", if index == 0 { "" } else { "," })?;
             }
             out.push_str("\n]}\n");
         }
@@ -91,7 +146,8 @@ fn json(value: &impl Serialize) -> Result<String, std::fmt::Error> {
     serde_json::to_string(value).map_err(|_| std::fmt::Error)
 }
 
-/// Joins segments into paragraphs of about `length`, which end with a sentence or at a pause.
+/// Joins segments into paragraphs of about `length`, which end with a sentence, at a pause, or
+/// where the speaker changes.
 pub fn paragraphs(segments: &[Segment], length: Millis) -> Vec<Segment> {
     const PAUSE: Millis = Millis(4000);
     let mut paragraphs: Vec<Segment> = Vec::new();
@@ -103,14 +159,16 @@ pub fn paragraphs(segments: &[Segment], length: Millis) -> Vec<Segment> {
             } else {
                 length + Millis(length.0 / 2)
             };
-            segment.start - open.start < limit && segment.start - open.end < PAUSE
+            segment.speaker == open.speaker
+                && segment.start - open.start < limit
+                && segment.start - open.end < PAUSE
         };
         match paragraphs.last_mut().filter(has_room) {
             Some(open) => {
                 text::append(&mut open.text, &segment.text);
                 open.end = open.end.max(segment.end);
             }
-            None => paragraphs.push(Segment::new(segment.start, segment.end, &segment.text)),
+            None => paragraphs.push(segment.with_text(segment.start, segment.end, &segment.text)),
         }
     }
     paragraphs

@@ -196,7 +196,7 @@ proptest! {
     #[test]
     fn cues_are_ordered_short_and_lose_nothing(segments in segments()) {
         let letters = |segments: &[Segment]| segments.iter().flat_map(|segment| segment.text.chars()).filter(|c| *c != ' ').collect::<String>();
-        let vtt = render(&Transcript { language: None, segments: segments.clone() }, Format::Vtt);
+        let vtt = render(&Transcript::new(None, segments.clone()), Format::Vtt);
         let cues = parse(vtt.as_bytes()).unwrap();
         prop_assert_eq!(letters(&cues), letters(&segments));
         prop_assert!(cues.windows(2).all(|pair| pair[0].end <= pair[1].start));
@@ -206,7 +206,7 @@ proptest! {
 
     #[test]
     fn json_holds_the_transcript_whole(segments in segments()) {
-        let transcript = Transcript { language: Some("en".into()), segments };
+        let transcript = Transcript::new(Some("en".into()), segments);
         prop_assert_eq!(serde_json::from_str::<Transcript>(&render(&transcript, Format::Json)).unwrap(), transcript);
     }
 

@@ -9,13 +9,7 @@ fn vtt(spoken: &[(u64, u64, &str)]) -> String {
     let segment =
         |&(start, end, text): &(u64, u64, &str)| Segment::new(Millis(start), Millis(end), text);
     let segments = spoken.iter().map(segment).collect();
-    render(
-        &Transcript {
-            language: None,
-            segments,
-        },
-        Format::Vtt,
-    )
+    render(&Transcript::new(None, segments), Format::Vtt)
 }
 
 fn cues(spoken: &[(u64, u64, &str)]) -> Vec<(u64, u64, String)> {

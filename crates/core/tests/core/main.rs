@@ -1,9 +1,11 @@
 mod caption_formats;
 mod captions;
 mod cues;
+mod edit;
 mod frames;
 mod languages;
 mod links;
+mod speakers;
 mod text;
 mod watch;
 

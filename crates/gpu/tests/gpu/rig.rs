@@ -54,6 +54,7 @@ impl Rig {
             audio_track: None,
             hotwords: None,
             word_timestamps: true,
+            speakers: None,
         };
         let (priority, start) = (Priority::foreground(), Piece::default());
         self.recognizer.open(&options, priority, &start).await
@@ -71,7 +72,7 @@ impl Rig {
             .flat_map(|piece: Piece| stream::iter(piece.segments))
             .flat_map(|segment| stream::iter(segment.words))
             .map(|word| word.word);
-        let transcribing = transcribe(&*session, windows.map(Ok), true, sender);
+        let transcribing = transcribe(&*session, windows.map(Ok), sender);
         let (outcome, words) = tokio::join!(transcribing, words.collect());
         outcome.map(|()| words)
     }

@@ -1,5 +1,5 @@
 //! What a child may do: its own process group, bounded memory, no root powers, and on Linux only
-//! the files and the port that it was granted.
+//! the files and the ports that it was granted.
 
 use super::reopen::reopen;
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -25,7 +25,9 @@ pub struct Grants {
     files: Vec<Arc<File>>,
     /// Why a file could not be granted. The child is then not started.
     failure: Option<Error>,
-    pub port: Option<u16>,
+    /// The one of them that it may write.
+    output: Option<Arc<File>>,
+    pub ports: Vec<u16>,
     pub background: bool,
 }
 
@@ -39,6 +41,14 @@ impl Grants {
         };
         let path = format!("/dev/fd/{}", file.as_raw_fd());
         self.files.push(file);
+        path
+    }
+
+    /// The same for an empty file of ours, which the child may write.
+    pub fn output(&mut self, file: Arc<File>) -> String {
+        let path = format!("/dev/fd/{}", file.as_raw_fd());
+        self.files.push(file.clone());
+        self.output = Some(file);
         path
     }
 
@@ -166,7 +176,15 @@ mod platform {
                 .add_rule(PathBeneath::new(file, AccessFs::ReadFile))
                 .ok()?;
         }
-        if let Some(port) = grants.port {
+        if let Some(file) = &grants.output {
+            rules = rules
+                .add_rule(PathBeneath::new(
+                    file,
+                    AccessFs::WriteFile | AccessFs::Truncate,
+                ))
+                .ok()?;
+        }
+        for &port in &grants.ports {
             rules = rules
                 .add_rule(NetPort::new(port, AccessNet::ConnectTcp))
                 .ok()?;

@@ -91,9 +91,14 @@ impl Tool {
         self.grants.file(file)
     }
 
-    /// Lets the child connect to this one port.
+    /// Lets the child write this one file, at the returned path.
+    pub fn grant_output(&mut self, file: Arc<File>) -> String {
+        self.grants.output(file)
+    }
+
+    /// Lets the child connect to this port.
     pub fn grant_port(&mut self, port: u16) {
-        self.grants.port = Some(port);
+        self.grants.ports.push(port);
         self.uses_network = true;
     }
 

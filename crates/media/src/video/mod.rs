@@ -1,10 +1,12 @@
 //! Gets pictures out of a video stream while decoding as little of it as will do.
 
+mod cut;
 mod decode;
 mod extract;
 mod packets;
 mod scan;
 
+pub use cut::CLIP_LINES;
 pub use packets::Listing;
 
 use crate::Input;

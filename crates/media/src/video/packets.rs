@@ -18,6 +18,10 @@ pub struct Listing {
     pub broke_off: bool,
 }
 
+/// ffprobe stops at the first packet that is past the end. Where frames are rare, some that are
+/// shown before a moment come after that one.
+const REORDERED_PACKETS: usize = 8;
+
 impl Stream {
     /// Covers each of the sorted moments.
     pub async fn packets_around(&self, times: impl Iterator<Item = Micros>) -> Result<Listing> {
@@ -56,8 +60,14 @@ impl Stream {
         let interval = |group: &[Range<Micros>]| {
             let start = (group[0].start.seconds() > lead)
                 .then(|| format!("{:.6}", self.timestamp(group[0].start) - lead));
+            let is_moment = group[group.len() - 1].is_empty();
+            let more = if is_moment {
+                format!(",%+#{REORDERED_PACKETS}")
+            } else {
+                String::new()
+            };
             format!(
-                "{}%{:.6}",
+                "{}%{:.6}{more}",
                 start.unwrap_or_default(),
                 self.timestamp(group[group.len() - 1].end) + REORDERING
             )

@@ -16,6 +16,7 @@ use names::Names;
 use std::net::SocketAddr;
 use tokens::Tokens;
 use video_mcp_core::{Result, fail};
+use video_mcp_service::CLIPS_PATH;
 
 /// Where a browser posts its token, which it must be able to do without one.
 pub(crate) const LOGIN_PATH: &str = "/login";
@@ -83,6 +84,10 @@ impl Guard {
 
     /// Fails with `Forbidden` for a wrong host or origin, and `Unauthorized` for a wrong caller.
     pub(crate) async fn check(&self, request: &Parts) -> Result<()> {
+        // The secret in such a link is all the credential that it needs, from any page.
+        if is_clip_link(request) {
+            return self.names.check_host(request).map(drop);
+        }
         self.names.check(request)?;
         if is_public(request) || self.tokens.accept(&request.headers) {
             return Ok(());
@@ -123,6 +128,11 @@ impl Guard {
             None => Some("from an unknown address".into()),
         }
     }
+}
+
+fn is_clip_link(request: &Parts) -> bool {
+    request.uri.path().starts_with(CLIPS_PATH)
+        && matches!(request.method, Method::GET | Method::HEAD)
 }
 
 fn is_public(request: &Parts) -> bool {

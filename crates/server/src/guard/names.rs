@@ -6,7 +6,7 @@ use video_mcp_core::{Result, error, fail, text::excerpt};
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 #[derive(Clone, PartialEq)]
-struct Name {
+pub struct Name {
     /// `None` allows any.
     scheme: Option<String>,
     host: String,
@@ -93,7 +93,7 @@ impl Names {
         }
     }
 
-    fn check_host(&self, request: &Parts) -> Result<Name> {
+    pub fn check_host(&self, request: &Parts) -> Result<Name> {
         let claimed = header_text(request, "host")
             .or(request.uri.authority().map(Authority::as_str))
             .unwrap_or_default();

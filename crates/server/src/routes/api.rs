@@ -6,7 +6,7 @@ use axum::Json;
 use axum::extract::multipart::{Field, MultipartError};
 use axum::extract::rejection::JsonRejection;
 use axum::extract::{FromRequest, Multipart, Query, Request, State};
-use axum::http::{HeaderMap, header};
+use axum::http::{HeaderMap, header, request::Parts};
 use futures::TryStreamExt;
 use serde::Deserialize;
 use std::sync::Arc;
@@ -21,9 +21,14 @@ pub struct Naming {
 
 pub async fn call(
     State(service): State<Arc<Service>>,
+    request: Parts,
     call: Result<Json<Call>, JsonRejection>,
 ) -> Result<Json<Answer>, HttpError> {
     let Json(call) = call.map_err(|cause| error!(InvalidArgument, "{}", cause.body_text()))?;
+    let call = Call {
+        origin: super::origin(&request),
+        ..call
+    };
     Ok(Json(
         tools::dispatch(&service, call, Caller::default()).await?,
     ))

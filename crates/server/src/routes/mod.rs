@@ -1,6 +1,7 @@
 //! Every HTTP route, behind the one guard.
 
 mod api;
+mod clip;
 mod error;
 mod guarded;
 mod html;
@@ -25,7 +26,7 @@ use rmcp::transport::streamable_http_server::session::local::LocalSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
-use video_mcp_service::Service;
+use video_mcp_service::{CLIPS_PATH, Service};
 
 pub fn router(
     service: Arc<Service>,
@@ -66,6 +67,7 @@ pub fn router(
         .route("/v1/models", get(openai::models))
         .merge(uploads)
         .route("/", get(page::home))
+        .route(&format!("{CLIPS_PATH}{{name}}"), get(clip::serve))
         .route("/page.js", get(page::script))
         .route("/add", post(page::add))
         .route("/jobs", get(page::jobs))
@@ -81,15 +83,15 @@ pub fn router(
         .layer(middleware::from_fn_with_state(guard, guarded::layer))
 }
 
-/// The upload route, as the sender of this request reaches it.
-pub(crate) fn upload_url(request: &Parts) -> Option<String> {
+/// The scheme and host at which the sender of this request reaches the daemon.
+pub(crate) fn origin(request: &Parts) -> Option<String> {
     let scheme = if is_https(&request.headers) {
         "https"
     } else {
         "http"
     };
     Some(format!(
-        "{scheme}://{}/v1/videos",
+        "{scheme}://{}",
         request.headers.get(header::HOST)?.to_str().ok()?
     ))
 }

@@ -8,14 +8,23 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use std::sync::Arc;
-use video_mcp_core::transcript::{Format, Segment, Task, render};
+use video_mcp_core::transcript::{Format, Segment, Speakers, Task, render};
 use video_mcp_core::{Result, fail, language, text};
 use video_mcp_service::operations::{OnceArgs, OnceReply, transcribe_once};
 use video_mcp_service::{Service, Upload};
 
 /// Means the configured model.
 const DEFAULT_MODEL: &str = "whisper-1";
-const FORMATS: [&str; 5] = ["json", "text", "srt", "vtt", "verbose_json"];
+/// The same. OpenAI's clients must name it to get speakers.
+const DIARIZING_MODEL: &str = "gpt-4o-transcribe-diarize";
+const FORMATS: [&str; 6] = [
+    "json",
+    "text",
+    "srt",
+    "vtt",
+    "verbose_json",
+    "diarized_json",
+];
 const MAX_FIELD_BYTES: usize = 64 << 10;
 
 pub async fn models(State(service): State<Arc<Service>>) -> Json<Value> {
@@ -62,6 +71,7 @@ struct Granularities {
 
 async fn answer(service: &Service, request: Request, task: Task) -> Result<Response> {
     let Service {
+        diarizer,
         jobs,
         sources,
         speech,
@@ -77,8 +87,13 @@ async fn answer(service: &Service, request: Request, task: Task) -> Result<Respo
         );
     }
     let file = order.file.ok_or_else(no_file)?;
-    let heard =
-        transcribe_once(jobs, sources, speech, file, OnceArgs { task, ..order.args }).await?;
+    let speakers = (format == "diarized_json").then_some(Speakers::ANY);
+    let args = OnceArgs {
+        task,
+        speakers,
+        ..order.args
+    };
+    let heard = transcribe_once(diarizer, jobs, sources, speech, file, args).await?;
     let mut whole = String::new();
     for segment in &heard.transcript.segments {
         text::append(&mut whole, &segment.text);
@@ -95,6 +110,18 @@ async fn answer(service: &Service, request: Request, task: Task) -> Result<Respo
         "verbose_json" => {
             let segments = order.asked_for_segments || !words;
             add_details(&mut reply, &heard, task, Granularities { segments, words });
+            Json(reply).into_response()
+        }
+        "diarized_json" => {
+            reply["task"] = json!(task);
+            reply["duration"] = heard.duration.seconds().into();
+            reply["segments"] = heard
+                .transcript
+                .segments
+                .iter()
+                .enumerate()
+                .map(diarized_segment)
+                .collect();
             Json(reply).into_response()
         }
         _ => Json(reply).into_response(),
@@ -124,7 +151,7 @@ async fn read(service: &Service, request: Request) -> Result<Order> {
         }
         let value = short_text(field).await?;
         match (name.as_str(), value.as_str()) {
-            ("model", DEFAULT_MODEL) => {}
+            ("model", DEFAULT_MODEL | DIARIZING_MODEL) => {}
             ("model", _) => order.args.model = Some(value),
             ("language", _) => order.args.language = Some(value),
             ("prompt", _) => order.args.prompt = Some(value),
@@ -185,6 +212,17 @@ fn add_details(reply: &mut Value, heard: &OnceReply, task: Task, wanted: Granula
         let words = segments.iter().flat_map(|segment| &segment.words);
         reply["words"] = words.map(|word| json!(word)).collect();
     }
+}
+
+fn diarized_segment((id, segment): (usize, &Segment)) -> Value {
+    json!({
+        "type": "transcript.text.segment",
+        "id": format!("seg_{id}"),
+        "start": segment.start.seconds(),
+        "end": segment.end.seconds(),
+        "text": segment.text,
+        "speaker": segment.speaker.as_deref().unwrap_or_default(),
+    })
 }
 
 fn segment_details(id: usize, segment: &Segment) -> Value {

@@ -135,6 +135,7 @@ pub async fn cancel(
     let is_unfinished = |job: &JobSummary| job.job_id == job_id && job.status.is_unfinished();
     if queue(&service.jobs).await?.iter().any(is_unfinished) {
         delete_job(
+            &service.clips,
             &service.jobs,
             &service.preparations,
             DeleteJobArgs { job_id },

@@ -128,6 +128,8 @@ impl VideoPage<'_> {
             meta.translated.then_some("translated"),
             range.as_deref(),
             meta.partial.then_some("partial"),
+            meta.speakers.map(|_| "with speakers"),
+            meta.edited.then_some("corrected"),
         ];
         marks
             .into_iter()

@@ -18,6 +18,10 @@ enum Effect {
     /// May fetch from YouTube, and keeps what it fetched.
     ReadsSource,
     StartsJob,
+    /// Each call stores a further transcript.
+    Edits,
+    /// Each call makes a further link.
+    Clips,
     Deletes,
 }
 
@@ -26,8 +30,11 @@ impl Effect {
         ToolAnnotations::new()
             .read_only(matches!(self, Self::ReadsLibrary | Self::ReadsSource))
             .destructive(matches!(self, Self::Deletes))
-            .idempotent(true)
-            .open_world(matches!(self, Self::ReadsSource | Self::StartsJob))
+            .idempotent(!matches!(self, Self::Edits | Self::Clips))
+            .open_world(matches!(
+                self,
+                Self::ReadsSource | Self::StartsJob | Self::Clips
+            ))
     }
 }
 
@@ -63,6 +70,12 @@ pub(super) fn tools() -> Vec<Tool> {
             Effect::ReadsLibrary,
             "Read stored captions or a transcript: any page, time range or format, at no cost. To \
              find a remark, use search_videos instead of paging.",
+        ),
+        tool::<EditArgs>(
+            "edit_transcript",
+            Effect::Edits,
+            "Correct stored captions or a transcript: replace words everywhere, and name or merge \
+             speakers. Reading, search and timelines then use the correction. The original stays.",
         ),
         tool::<ListArgs>(
             "list_transcripts",
@@ -109,6 +122,12 @@ pub(super) fn tools() -> Vec<Tool> {
             "Full-size pictures: of any moments of any video (a source with timestamps_ms, no \
              preparation needed), or of a prepared video's frames (job_id with frame_ids). crop \
              zooms in, and ocr returns the text, as for copying code.",
+        ),
+        tool::<ClipArgs>(
+            "get_clip",
+            Effect::Clips,
+            "Cut up to ten minutes from a video, and get a link for a person to play. Anyone who has \
+             it can, for a day. To time a quote, use read_transcript's words format.",
         ),
         tool::<PlaylistArgs>(
             "add_playlist",

@@ -29,17 +29,19 @@ pub(crate) async fn dispatch(service: &Service, call: Call, caller: Caller) -> R
         arguments,
         interactive,
         progress,
-        upload_url,
+        origin,
     } = call;
     // Checked first, so that a caller cannot fill the metrics with names.
     if tool != READ_RESOURCE && definitions().all(|known| known.name != tool) {
         return Err(no_such_tool(&tool));
     }
     service.metrics.count_call(&tool);
+    let upload_url = origin.as_ref().map(|origin| format!("{origin}/v1/videos"));
     let upload_url = upload_url.filter(|_| arguments.get("path").is_some_and(Value::is_string));
     let caller = Caller {
         interactive,
         progress,
+        origin,
         ..caller
     };
     Box::pin(run(service, &tool, arguments, &caller))
@@ -58,6 +60,7 @@ async fn run(
 ) -> Result<Answer> {
     let Service {
         captions,
+        clips,
         disk,
         jobs,
         preparations,
@@ -87,9 +90,13 @@ async fn run(
             &transcribe_video(jobs, sources, speech, transcripts, parse(args)?, caller).await?,
         ),
         "read_transcript" => Answer::of(&read_transcript(jobs, transcripts, parse(args)?).await?),
+        "edit_transcript" => Answer::of(
+            &edit_transcript(jobs, preparations, sources, transcripts, parse(args)?).await?,
+        ),
+        "get_clip" => Answer::of(&get_clip(clips, jobs, sources, parse(args)?, caller).await?),
         "list_transcripts" => Answer::of(&list_transcripts(search, parse(args)?).await?),
         "get_job_status" => Answer::of(
-            &get_job_status(jobs, preparations, transcripts, parse(args)?, caller).await?,
+            &get_job_status(clips, jobs, preparations, transcripts, parse(args)?, caller).await?,
         ),
         "search_videos" => {
             Answer::of(&search_videos(jobs, preparations, search, link_to, parse(args)?).await?)
@@ -110,7 +117,7 @@ async fn run(
             let limits = &settings.limits;
             Answer::of(&add_playlist(disk, jobs, limits, speech, parse(args)?, caller).await?)
         }
-        "delete_job" => Answer::of(&delete_job(jobs, preparations, parse(args)?).await?),
+        "delete_job" => Answer::of(&delete_job(clips, jobs, preparations, parse(args)?).await?),
         "delete_video" => Answer::of(
             &delete_video(disk, jobs, preparations, sources, transcripts, parse(args)?).await?,
         ),

@@ -114,6 +114,7 @@ fn is_partial(outcome: &Outcome) -> bool {
     match outcome {
         Outcome::Transcribed(transcribed) => transcribed.meta.partial,
         Outcome::Prepared(prepared) => prepared.partial,
+        Outcome::Clipped => false,
         Outcome::Ingested(ingested) => ingested.videos.iter().any(|video| video.error.is_some()),
     }
 }

@@ -7,8 +7,8 @@ use super::{Preparation, Spec, Transcription};
 use crate::preparations::NAME_PREFIX;
 use crate::sources::Source;
 use serde::Serialize;
-use video_mcp_core::transcript::Meta;
-use video_mcp_core::{VideoId, audio_tracks, digest};
+use video_mcp_core::transcript::{Meta, Speakers};
+use video_mcp_core::{TimeRange, VideoId, audio_tracks, digest};
 use video_mcp_speech::Options;
 
 /// Begins the key of a transcription for the library, whose checkpoints outlive a failed job.
@@ -27,6 +27,7 @@ impl Spec {
                 transcription_key(kind, spec.source.id(), &spec.transcript_key())
             }
             Self::Prepare(spec) => spec.name(),
+            Self::Clip(spec) => format!("clip-{}", digest(&spec.name)),
             Self::Playlist(spec) => format!("playlist-{}", digest_of(IngestionRecord::from(spec))),
         }
     }
@@ -45,7 +46,11 @@ impl Transcription {
             &options.hotwords,
             options.word_timestamps,
         ));
-        with_tracks(key, &self.source, options)
+        let key = with_tracks(key, &self.source, options);
+        match options.speakers {
+            Some(wanted) => speakers_key(&key, wanted, options.range),
+            None => key,
+        }
     }
 }
 
@@ -64,6 +69,17 @@ impl Preparation {
         let recipe = with_tracks(recipe, &self.source, &self.words.options);
         format!("{NAME_PREFIX}{recipe}")
     }
+}
+
+/// The key of a transcript that adds the speakers in `range` to the one of `words_key`.
+pub fn speakers_key(words_key: &str, wanted: Speakers, range: TimeRange) -> String {
+    digest_of((
+        "speakers",
+        words_key,
+        wanted.count,
+        range.start(),
+        range.end(),
+    ))
 }
 
 /// Adds the tracks that are heard to a digest, unless that is the main one alone.

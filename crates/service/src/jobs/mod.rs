@@ -15,6 +15,7 @@ mod work;
 mod works;
 
 pub use job::{Job, JobStatus};
+pub use keys::speakers_key;
 pub use registry::Jobs;
 pub use run::{Run, Runner};
 pub use slots::Slots;

@@ -15,6 +15,7 @@ pub enum Spec {
     Transcribe(Box<Transcription>),
     Prepare(Box<Preparation>),
     Playlist(Ingestion),
+    Clip(Clipping),
 }
 
 impl Spec {
@@ -23,6 +24,7 @@ impl Spec {
         match self {
             Self::Transcribe(spec) => Some(&spec.source),
             Self::Prepare(spec) => Some(&spec.source),
+            Self::Clip(spec) => Some(&spec.source),
             Self::Playlist(_) => None,
         }
     }
@@ -31,6 +33,7 @@ impl Spec {
         match self {
             Self::Transcribe(spec) => Some(&mut spec.source),
             Self::Prepare(spec) => Some(&mut spec.source),
+            Self::Clip(spec) => Some(&mut spec.source),
             Self::Playlist(_) => None,
         }
     }
@@ -79,7 +82,17 @@ impl Transcription {
             range: Some(self.options.range).filter(|range| *range != TimeRange::ALL),
             partial,
             created_at_ms: now_ms(),
+            made_from: None,
+            edited: false,
+            speakers: None,
         }
+    }
+
+    /// The transcription whose words this one adds speakers to.
+    pub fn without_speakers(&self) -> Self {
+        let mut spec = self.clone();
+        spec.options.speakers = None;
+        spec
     }
 }
 
@@ -109,6 +122,15 @@ pub struct Preparation {
     pub retain_source: bool,
     /// The hashes of the caption files beside the video, so that an edit makes a new preparation.
     pub sidecars: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Clipping {
+    pub source: Source,
+    pub range: TimeRange,
+    pub has_picture: bool,
+    /// The end of its link. It is chosen ahead, so that each request has its own.
+    pub name: String,
 }
 
 /// A playlist or a channel to take in.
@@ -168,6 +190,7 @@ pub enum Outcome {
     Transcribed(Transcribed),
     Prepared(Prepared),
     Ingested(Ingested),
+    Clipped,
 }
 
 #[derive(Clone)]

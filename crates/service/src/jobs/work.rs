@@ -97,6 +97,14 @@ impl Work {
         }
     }
 
+    /// The work that is making this one's words: itself, or one that it has nested.
+    pub fn transcriber(self: Arc<Self>) -> Arc<Self> {
+        let nested = self.nested.lock().clone();
+        nested
+            .filter(|_| matches!(self.spec, Spec::Transcribe(_)))
+            .unwrap_or(self)
+    }
+
     pub fn state(&self) -> State {
         self.state.borrow().clone()
     }

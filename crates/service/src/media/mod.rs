@@ -11,6 +11,7 @@ use crate::preparations::{Frames, StagedFolder};
 use crate::sources::Source;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use video_mcp_core::captions::Track;
 use video_mcp_core::frames::Plan;
@@ -53,6 +54,18 @@ pub trait Media: Send + Sync {
         limit: Millis,
     ) -> Result<Sound>;
 
+    /// The same sound as it is, with its pauses.
+    async fn samples(
+        &self,
+        source: &Source,
+        options: &Options,
+        range: TimeRange,
+        limit: Millis,
+    ) -> Result<Samples>;
+
+    /// Writes an MP4 of a range.
+    async fn clip(&self, order: ClipOrder<'_>) -> Result<()>;
+
     /// Chooses frames by the plan, and writes their images into the folder.
     async fn frames(&self, order: FrameOrder<'_>) -> Result<Frames>;
 
@@ -69,6 +82,23 @@ pub struct Sound {
     pub windows: BoxStream<'static, Result<Window>>,
     /// By the end of `windows`, this holds where the media broke off, if it did.
     pub broke_off: Arc<OnceLock<Millis>>,
+}
+
+pub struct Samples {
+    /// Interleaved, at 16 kHz.
+    pub blocks: BoxStream<'static, Result<Vec<f32>>>,
+    pub channels: usize,
+    pub start: Millis,
+    /// By the end of `blocks`, this holds where the media broke off, if it did.
+    pub broke_off: Arc<OnceLock<Millis>>,
+}
+
+pub struct ClipOrder<'a> {
+    pub source: &'a Source,
+    pub range: TimeRange,
+    pub has_picture: bool,
+    pub path: &'a Path,
+    pub progress: ReportProgress<'a>,
 }
 
 pub struct FrameOrder<'a> {

@@ -1,6 +1,6 @@
 //! [`Media`] by yt-dlp and ffmpeg.
 
-use super::{FrameOrder, Media, Sound, Still, frames, sound};
+use super::{ClipOrder, FrameOrder, Media, Samples, Sound, Still, frames, sound};
 use crate::disk::Disk;
 use crate::metrics::Metrics;
 use crate::preparations::{Frames, RETAINED_SOURCE};
@@ -13,14 +13,16 @@ use hashlink::LruCache;
 use parking_lot::Mutex;
 use std::path::Path;
 use std::sync::Arc;
+use video_mcp_core::audio_tracks::AudioTrack;
 use video_mcp_core::captions::{Location, Track};
 use video_mcp_core::frames::{Micros, Sizing};
 use video_mcp_core::video::Video;
 use video_mcp_core::{Millis, Result, SourceKind, TimeRange, VideoId, audio_tracks};
 use video_mcp_media::audio::AudioReader;
+use video_mcp_media::clip::{self, Clip};
 use video_mcp_media::local::{LocalFile, Stamp};
 use video_mcp_media::probe::{Probe, probe};
-use video_mcp_media::video::Stream;
+use video_mcp_media::video::{CLIP_LINES, Stream};
 use video_mcp_media::youtube::{self, Playlist, Want, Youtube};
 use video_mcp_media::{Input, subtitles};
 use video_mcp_speech::Options;
@@ -95,6 +97,62 @@ impl Programs {
                 })
             }
         }
+    }
+
+    /// The sound, and the tracks of it that are heard. A download goes into `downloads`.
+    async fn sound_tracks(
+        &self,
+        source: &Source,
+        track: Option<u32>,
+        language: Option<&str>,
+        downloads: &Path,
+    ) -> Result<(Probed, Vec<AudioTrack>)> {
+        let heard = |tracks: &[AudioTrack]| -> Result<Vec<AudioTrack>> {
+            Ok(audio_tracks::heard(tracks, track, language)?
+                .into_iter()
+                .cloned()
+                .collect())
+        };
+        let download = downloads.join("audio");
+        match source.id().kind() {
+            SourceKind::File => {
+                let media = self.open(source, Want::Audio, &download).await?;
+                heard(&media.probe.audio_tracks).map(|tracks| (media, tracks))
+            }
+            // There each track is a stream of its own.
+            SourceKind::Youtube => {
+                let extraction = self.youtube.extract(source.id()).await?;
+                let chosen = heard(&extraction.video.details.audio_tracks)?;
+                let want = chosen
+                    .first()
+                    .map_or(Want::Audio, |track| Want::AudioTrack(track.number));
+                let media = self.open(source, want, &download).await?;
+                let tracks = media.probe.audio_tracks.iter().take(1).cloned().collect();
+                Ok((media, tracks))
+            }
+        }
+    }
+
+    async fn decode(
+        &self,
+        source: &Source,
+        options: &Options,
+        range: TimeRange,
+        limit: Millis,
+        metrics: Option<Arc<Metrics>>,
+    ) -> Result<Samples> {
+        let downloads = self.disk.scratch_folder()?;
+        let language = options.language.as_deref();
+        let (media, tracks) = self
+            .sound_tracks(source, options.audio_track, language, downloads.path())
+            .await?;
+        let reader =
+            AudioReader::open(&media.input, &media.probe, &Vec::from_iter(&tracks), range)?;
+        let samples = sound::decode(reader, limit, metrics);
+        Ok(Samples {
+            blocks: holding(downloads, samples.blocks),
+            ..samples
+        })
     }
 
     /// The picture, on YouTube with at most this many lines. A retained download is used if there
@@ -187,33 +245,61 @@ impl Media for Programs {
         range: TimeRange,
         limit: Millis,
     ) -> Result<Sound> {
-        let heard =
-            |tracks| audio_tracks::heard(tracks, options.audio_track, options.language.as_deref());
+        let metrics = Some(self.metrics.clone());
+        let Samples {
+            blocks,
+            channels,
+            start,
+            broke_off,
+        } = self.decode(source, options, range, limit, metrics).await?;
+        let windows = video_mcp_speech::windows(blocks, channels, start).boxed();
+        Ok(Sound { windows, broke_off })
+    }
+
+    async fn samples(
+        &self,
+        source: &Source,
+        options: &Options,
+        range: TimeRange,
+        limit: Millis,
+    ) -> Result<Samples> {
+        self.decode(source, options, range, limit, None).await
+    }
+
+    async fn clip(&self, order: ClipOrder<'_>) -> Result<()> {
+        let ClipOrder { source, range, .. } = order;
         let downloads = self.disk.scratch_folder()?;
-        let download = downloads.path().join("audio");
-        let (extraction, media);
-        let tracks = match source.id().kind() {
-            SourceKind::File => {
-                media = self.open(source, Want::Audio, &download).await?;
-                heard(&media.probe.audio_tracks)?
-            }
-            // There each track is a stream of its own.
-            SourceKind::Youtube => {
-                extraction = self.youtube.extract(source.id()).await?;
-                let chosen = heard(&extraction.video.details.audio_tracks)?;
-                let want = chosen
-                    .first()
-                    .map_or(Want::Audio, |track| Want::AudioTrack(track.number));
-                media = self.open(source, want, &download).await?;
-                media.probe.audio_tracks.iter().take(1).collect()
-            }
+        let picture = match order.has_picture {
+            true => Some(
+                self.picture_stream(source, CLIP_LINES, downloads.path())
+                    .await?,
+            ),
+            false => None,
         };
-        let reader = AudioReader::open(&media.input, &media.probe, &tracks, range)?;
-        let sound = sound::decode(reader, limit, self.metrics.clone());
-        Ok(Sound {
-            windows: holding(downloads, sound.windows),
-            ..sound
+        let sound = match source.video.details.audio {
+            Some(_) => Some(
+                self.sound_tracks(source, None, None, downloads.path())
+                    .await?,
+            ),
+            None => None,
+        };
+        let clip = Clip {
+            range,
+            picture: picture
+                .as_ref()
+                .map(|picture| (&picture.stream, &picture.input)),
+            sound: sound
+                .as_ref()
+                .map(|(Probed { input, probe }, tracks)| clip::Sound {
+                    input,
+                    probe,
+                    tracks: tracks.iter().collect(),
+                }),
+        };
+        clip.write(order.path, &|written| {
+            (order.progress)(range.share(range.start() + written))
         })
+        .await
     }
 
     async fn frames(&self, order: FrameOrder<'_>) -> Result<Frames> {

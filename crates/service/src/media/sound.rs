@@ -1,6 +1,6 @@
-//! Decodes a source's sound, a little ahead of the model, and cuts it into windows of speech.
+//! Decodes a source's sound, a little ahead of the model.
 
-use super::Sound;
+use super::Samples;
 use crate::metrics::Metrics;
 use futures::{StreamExt, stream};
 use std::sync::{Arc, OnceLock};
@@ -13,14 +13,15 @@ use video_mcp_media::audio::AudioReader;
 /// Of two seconds each.
 const BLOCKS_AHEAD: usize = 16;
 
-pub fn decode(reader: AudioReader, limit: Millis, metrics: Arc<Metrics>) -> Sound {
+/// `metrics` count the seconds.
+pub fn decode(reader: AudioReader, limit: Millis, metrics: Option<Arc<Metrics>>) -> Samples {
     let (channels, start) = (reader.channels, reader.position());
     let broke_off = Arc::new(OnceLock::new());
     let verdict = broke_off.clone();
     let (sender, mut receiver) = mpsc::channel(BLOCKS_AHEAD);
     // The blocks end only after ffmpeg has been judged, so a failure never passes for the end.
     let read = async move {
-        match forward(reader, limit, &metrics, &sender).await {
+        match forward(reader, limit, metrics.as_deref(), &sender).await {
             Ok(Some(time)) => drop(verdict.set(time)),
             Ok(None) => {}
             Err(cause) => drop(sender.send(Err(cause)).await),
@@ -31,15 +32,19 @@ pub fn decode(reader: AudioReader, limit: Millis, metrics: Arc<Metrics>) -> Soun
         let _ = &reading;
         receiver.poll_recv(context)
     });
-    let windows = video_mcp_speech::windows(blocks, channels, start).boxed();
-    Sound { windows, broke_off }
+    Samples {
+        blocks: blocks.boxed(),
+        channels,
+        start,
+        broke_off,
+    }
 }
 
 /// Returns where the media broke off, if it did.
 async fn forward(
     mut reader: AudioReader,
     limit: Millis,
-    metrics: &Metrics,
+    metrics: Option<&Metrics>,
     blocks: &mpsc::Sender<Result<Vec<f32>>>,
 ) -> Result<Option<Millis>> {
     let mut counted = reader.position();
@@ -51,9 +56,11 @@ async fn forward(
                  Ask for a range."
             );
         }
-        metrics
-            .audio_seconds
-            .inc_by((reader.position() - counted).seconds());
+        if let Some(metrics) = metrics {
+            metrics
+                .audio_seconds
+                .inc_by((reader.position() - counted).seconds());
+        }
         counted = reader.position();
         let _ = blocks.send(Ok(block)).await;
     }

@@ -1,5 +1,6 @@
 //! `delete_job` and `delete_video`. Both work on a full disk.
 
+use crate::clips::Clips;
 use crate::disk::Disk;
 use crate::jobs::{Job, JobStatus, Jobs, Spec};
 use crate::preparations::Preparations;
@@ -39,6 +40,7 @@ pub struct DeleteVideoReply {
 
 /// An unfinished job stays in the journal as cancelled. One that has ended is forgotten.
 pub async fn delete_job(
+    clips: &Clips,
     jobs: &Arc<Jobs>,
     preparations: &Preparations,
     args: DeleteJobArgs,
@@ -59,6 +61,9 @@ pub async fn delete_job(
             .any(wants_the_folder)
     {
         preparations.remove(&job.work_key).await?;
+    }
+    if let Spec::Clip(spec) = &job.spec {
+        clips.remove(&spec.name).await?;
     }
     if !is_unfinished {
         jobs.forget(&job.id).await?;

@@ -1,8 +1,8 @@
 //! A job as its caller sees it.
 
 use super::paging::call_with;
-use super::{PlaylistResult, PrepareResult, ReadArgs, TranscribeResult, Untrusted};
-use crate::jobs::{Job, JobStatus, Jobs, Outcome, Spec};
+use super::{ClipResult, PlaylistResult, PrepareResult, ReadArgs, TranscribeResult, Untrusted};
+use crate::jobs::{Job, JobStatus, Jobs, Outcome, Spec, Work};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use video_mcp_core::{Error, JobId, Result, TranscriptId, VideoId};
@@ -41,7 +41,8 @@ pub enum JobResult {
     Transcribed(TranscribeResult),
     Prepared(PrepareResult),
     Playlist(PlaylistResult),
-    /// A preparation whose folder is gone.
+    Clipped(ClipResult),
+    /// A preparation or a clip whose folder is gone.
     Expired {
         expired: bool,
         note: String,
@@ -125,7 +126,7 @@ fn unfinished(jobs: &Jobs, job: &Job) -> Result<JobResult> {
         call_with("get_job_status", &wait)?
     );
     let mut transcript_id = None;
-    if let Some(work) = jobs.work_of(&job.id)
+    if let Some(work) = jobs.work_of(&job.id).map(Work::transcriber)
         && let Spec::Transcribe(spec) = &work.spec
         && !work.words.lock().segments.is_empty()
     {

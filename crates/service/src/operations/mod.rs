@@ -1,8 +1,10 @@
 //! What callers can ask for. Each file has an operation's arguments, its reply, and the function
 //! from one to the other, which takes the parts that it needs.
 
+mod clip;
 mod delete;
 mod doctor;
+mod edit;
 mod frames;
 mod images;
 mod info;
@@ -26,8 +28,10 @@ mod upload;
 
 pub use crate::preparations::{Document, TranscriptSource};
 pub use crate::search::Match;
+pub use clip::*;
 pub use delete::*;
 pub use doctor::*;
+pub use edit::*;
 pub use frames::*;
 pub use images::Image;
 pub use info::*;

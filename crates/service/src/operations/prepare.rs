@@ -2,7 +2,9 @@
 
 use super::paging::PageRequest;
 use super::timeline::{TimelineRequest, timeline_page};
-use super::{JobReply, JobResult, RESOURCE_PREFIX, TimelinePage, TranscriptSource, timestamp};
+use super::{
+    JobReply, JobResult, RESOURCE_PREFIX, SpeakersArg, TimelinePage, TranscriptSource, timestamp,
+};
 use crate::Caller;
 use crate::jobs::{Ending, Job, Jobs, Outcome, Policy, Preparation, Prepared, Spec, WordsWanted};
 use crate::preparations::{Extras, Frame, Preparations, Published, expired};
@@ -49,6 +51,8 @@ pub struct TranscriptArgs {
     /// false joins speech into rows of about a minute.
     segment_timestamps: Option<bool>,
     word_timestamps: Option<bool>,
+    /// Labels who speaks: true, or how many people do.
+    speakers: Option<SpeakersArg>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -190,10 +194,18 @@ impl TranscriptArgs {
                 "transcript.word_timestamps needs segment_timestamps."
             );
         }
+        let speakers = SpeakersArg::parse(self.speakers)?;
+        if speakers.is_some() && self.policy == Some(Policy::None) {
+            fail!(
+                InvalidArgument,
+                "transcript.speakers needs words, which the policy none rules out."
+            );
+        }
         let options = speech.options(self.model.as_deref(), self.language.as_deref(), self.task)?;
         Ok(Options {
             word_timestamps,
             audio_track: self.audio_track,
+            speakers,
             ..options
         })
     }

@@ -17,6 +17,7 @@ const MOST_IDS_NAMED: usize = 20;
 pub struct ReadArgs {
     pub video_id: VideoId,
     /// Default txt. timed gives paragraphs that start with [h:mm:ss]: the cheapest form with times.
+    /// words gives each word's start and end in ms, for a time range. rttm gives the speakers' turns.
     pub format: Option<Format>,
     /// The previous page's next_offset.
     pub offset: Option<usize>,
@@ -143,6 +144,7 @@ impl Available {
         for work in &self.works {
             if let Spec::Transcribe(spec) = &work.spec
                 && spec.keep
+                && spec.options.speakers.is_none()
                 && matches(&spec.transcript_id)
             {
                 let so_far = work.words.lock().clone();

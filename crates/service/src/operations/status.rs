@@ -1,7 +1,8 @@
 //! `get_job_status`
 
-use super::{JobReply, playlist, prepare, transcribe};
+use super::{JobReply, clip, playlist, prepare, transcribe};
 use crate::Caller;
+use crate::clips::Clips;
 use crate::jobs::{Jobs, Spec};
 use crate::preparations::Preparations;
 use crate::transcripts::Transcripts;
@@ -19,6 +20,7 @@ pub struct StatusArgs {
 }
 
 pub async fn get_job_status(
+    clips: &Clips,
     jobs: &Jobs,
     preparations: &Preparations,
     transcripts: &Transcripts,
@@ -32,6 +34,7 @@ pub async fn get_job_status(
     let result = match job.spec {
         Spec::Transcribe(_) => transcribe::result_of(transcripts, &job).await?,
         Spec::Prepare(_) => prepare::result_of(preparations, &job).await?,
+        Spec::Clip(_) => clip::result_of(clips, &job, caller),
         Spec::Playlist(_) => playlist::result_of(&job),
     };
     JobReply::new(jobs, &job, result)

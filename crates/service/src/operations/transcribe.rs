@@ -13,13 +13,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use video_mcp_core::transcript::{Format, Task};
+use video_mcp_core::transcript::{Format, Speakers, Task};
 use video_mcp_core::{RangeArgs, Result, fail, text};
 use video_mcp_speech::Options;
 
 const MOST_HOTWORD_CHARS: usize = 1000;
 /// As many as there are.
-const MOST_FORMATS: usize = 5;
+const MOST_FORMATS: usize = 7;
 
 with_source! {
     pub struct TranscribeArgs {
@@ -38,6 +38,8 @@ with_source! {
         pub task: Option<Task>,
         /// Adds words to the json format.
         pub word_timestamps: Option<bool>,
+        /// Labels who speaks: true, or how many people do. Stored words are not transcribed again.
+        pub speakers: Option<SpeakersArg>,
         /// Names and terms to expect, spelt as wanted.
         pub hotwords: Option<Hotwords>,
         pub range: Option<RangeArgs>,
@@ -51,6 +53,23 @@ with_source! {
 pub enum Hotwords {
     Text(String),
     List(Vec<String>),
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "true, false or a whole number")]
+pub enum SpeakersArg {
+    Wanted(bool),
+    Count(i64),
+}
+
+impl SpeakersArg {
+    pub(super) fn parse(argument: Option<Self>) -> Result<Option<Speakers>> {
+        match argument {
+            None | Some(Self::Wanted(false)) => Ok(None),
+            Some(Self::Wanted(true)) => Ok(Some(Speakers::ANY)),
+            Some(Self::Count(count)) => Speakers::exactly(count).map(Some),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -81,6 +100,7 @@ pub async fn transcribe_video(
             .flatten(),
         audio_track: args.audio_track,
         word_timestamps: args.word_timestamps.unwrap_or(false),
+        speakers: SpeakersArg::parse(args.speakers)?,
         ..speech.options(args.model.as_deref(), args.language.as_deref(), args.task)?
     };
     let presentation = Presentation {
@@ -95,6 +115,9 @@ pub async fn transcribe_video(
             InvalidArgument,
             "formats must list some of txt, srt, vtt and json, or be left out."
         );
+    }
+    if presentation.formats.contains(&Format::Rttm) && options.speakers.is_none() {
+        fail!(InvalidArgument, "The format rttm needs speakers.");
     }
     let source = sources
         .resolve(args.named()?, Some(options.range), caller)

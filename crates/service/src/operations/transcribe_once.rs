@@ -2,9 +2,12 @@
 
 use crate::jobs::Jobs;
 use crate::sources::{Sources, Upload};
+use crate::speakers::{Diarizer, labelled};
 use crate::speech::{Hearing, Speech, slot_cost};
+use crate::tasks::blocking;
+use futures::TryStreamExt;
 use parking_lot::Mutex;
-use video_mcp_core::transcript::{Task, Transcript};
+use video_mcp_core::transcript::{Speakers, Task, Transcript};
 use video_mcp_core::{Millis, Result, fail, text};
 use video_mcp_speech::{Options, Piece, Priority};
 
@@ -18,6 +21,7 @@ pub struct OnceArgs {
     pub prompt: Option<String>,
     pub task: Task,
     pub word_timestamps: bool,
+    pub speakers: Option<Speakers>,
 }
 
 pub struct OnceReply {
@@ -27,6 +31,7 @@ pub struct OnceReply {
 }
 
 pub async fn transcribe_once(
+    diarizer: &Diarizer,
     jobs: &Jobs,
     sources: &Sources,
     speech: &Speech,
@@ -48,14 +53,14 @@ pub async fn transcribe_once(
     let source = &sources.passing_source(&upload).await?;
     let duration = source.video.duration;
     sources.limits.check_length(duration, options.range)?;
+    if args.speakers.is_some() {
+        diarizer.listener().await?;
+    }
     speech.await_model(&options.model).await?;
 
     let priority = Priority::foreground();
-    let _slot = speech.slots.acquire(slot_cost(duration, &priority)).await;
-    let transcript = Mutex::new(Transcript {
-        language: options.language.clone(),
-        segments: Vec::new(),
-    });
+    let slot = speech.slots.acquire(slot_cost(duration, &priority)).await;
+    let transcript = Mutex::new(Transcript::new(options.language.clone(), Vec::new()));
     let hearing = Hearing {
         source,
         options,
@@ -77,8 +82,20 @@ pub async fn transcribe_once(
             "{warning} Send all of it, or use transcribe_video for the part that there is."
         );
     }
+    drop(slot);
+    let mut transcript = transcript.into_inner();
+    if let Some(wanted) = args.speakers {
+        let _slot = diarizer.slots.acquire(duration.0).await;
+        let stretches: Vec<_> = diarizer
+            .listen(source, options, Millis::ZERO)
+            .await?
+            .try_collect()
+            .await?;
+        let range = options.range.within(duration.max(Millis(1)))?;
+        transcript = blocking(move || Ok(labelled(&transcript, &stretches, wanted, range))).await?;
+    }
     Ok(OnceReply {
-        transcript: transcript.into_inner(),
+        transcript,
         duration,
         warning,
     })

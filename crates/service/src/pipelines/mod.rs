@@ -1,15 +1,19 @@
 //! What each kind of work does, as functions of the parts.
 
+mod clip;
 mod playlist;
 mod preparation;
+mod speakers;
 pub mod transcription;
 mod words;
 
 use crate::captions::Captions;
+use crate::clips::Clips;
 use crate::jobs::{Outcome, Run, Runner, Spec};
 use crate::media::Media;
 use crate::preparations::Preparations;
 use crate::sources::Sources;
+use crate::speakers::Diarizer;
 use crate::speech::Speech;
 use crate::transcripts::Transcripts;
 use async_trait::async_trait;
@@ -19,6 +23,8 @@ use video_mcp_core::Result;
 /// The parts that work draws on.
 pub struct Pipelines {
     pub captions: Arc<Captions>,
+    pub clips: Arc<Clips>,
+    pub diarizer: Arc<Diarizer>,
     pub media: Arc<dyn Media>,
     pub pace: playlist::Pace,
     pub preparations: Arc<Preparations>,
@@ -35,6 +41,9 @@ impl Runner for Pipelines {
                 Outcome::Transcribed(transcription::run(self, spec, run).await?)
             }
             Spec::Prepare(spec) => Outcome::Prepared(preparation::run(self, spec, run).await?),
+            Spec::Clip(spec) => clip::run(self, spec, run)
+                .await
+                .map(|()| Outcome::Clipped)?,
             Spec::Playlist(spec) => Outcome::Ingested(playlist::run(self, spec, run).await?),
         })
     }

@@ -4,15 +4,15 @@ use super::Pipelines;
 use super::words::{self, Words};
 use crate::jobs::{Preparation, Prepared, Run, Work};
 use crate::media::{FrameOrder, ReportProgress};
-use crate::preparations::{Contents, Frames, Metadata, Preparations, StagedFolder, timeline_rows};
+use crate::preparations::{
+    Contents, Frames, Metadata, Preparations, StagedFolder, speech_rows, timeline_rows,
+};
 use crate::sources::Source;
 use parking_lot::Mutex;
 use video_mcp_core::frames::Content;
-use video_mcp_core::transcript::{Transcript, paragraphs};
-use video_mcp_core::{Code, Error, Millis, Result};
+use video_mcp_core::transcript::Transcript;
+use video_mcp_core::{Code, Error, Result};
 
-/// The length of a row of speech, without `segment_timestamps`.
-const PARAGRAPH: Millis = Millis(60_000);
 /// However small the picture, a second of video costs as much as one of this many pixels.
 const FEWEST_PIXELS: u64 = 320 * 180;
 
@@ -57,7 +57,7 @@ pub async fn run(parts: &Pipelines, spec: &Preparation, run: &Run) -> Result<Pre
     work.set_stage("publishing");
     sources.confirm_unchanged(&source).await?;
     let transcript_failed = words.is_err();
-    let words = match words {
+    let mut words = match words {
         Ok(words) => words,
         Err(cause) if frames.frames.is_empty() || cause.code == Code::SourceChanged => {
             return Err(cause);
@@ -67,6 +67,10 @@ pub async fn run(parts: &Pipelines, spec: &Preparation, run: &Run) -> Result<Pre
             warnings: vec![format!("The transcript failed ({}): {cause}", cause.code)],
         },
     };
+    if let Some(transcript) = words.transcript.take() {
+        // It may have been corrected while the frames were made.
+        words.transcript = Some(transcripts.corrected(transcript).await?);
+    }
     let transcript = match &words.transcript {
         Some(transcript) => transcripts.words(transcript).await?.during(spec.plan.range),
         None => Transcript::default(),
@@ -78,10 +82,7 @@ pub async fn run(parts: &Pipelines, spec: &Preparation, run: &Run) -> Result<Pre
         cached: false,
     };
     let warnings = metadata.warnings.clone();
-    let speech = match spec.segment_timestamps {
-        true => &transcript.segments,
-        false => &paragraphs(&transcript.segments, PARAGRAPH),
-    };
+    let speech = speech_rows(spec.plan.range, &transcript, spec.segment_timestamps);
     let chapters = &source.video.details.chapters;
     let timeline = timeline_rows(spec.plan.range, chapters, &frames.frames, speech);
     if spec.words.keep {

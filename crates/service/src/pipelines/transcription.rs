@@ -1,6 +1,7 @@
 //! From a source's sound to a stored transcript, with a checkpoint after each window.
 
-use super::Pipelines;
+use super::speakers::{self, WORDS_SHARE};
+use super::{Pipelines, words};
 use crate::jobs::record::PieceRecord;
 use crate::jobs::{Run, Transcribed, Transcription};
 use crate::sources::Source;
@@ -8,42 +9,121 @@ use crate::speech::{Hearing, slot_cost};
 use crate::transcripts::Transcripts;
 use parking_lot::Mutex;
 use std::sync::Arc;
-use video_mcp_core::transcript::{Meta, Segment};
-use video_mcp_core::{Millis, Result, SourceKind, TimeRange, audio_tracks};
+use video_mcp_core::transcript::{Lineage, Meta, Segment, Task};
+use video_mcp_core::{Error, Millis, Result, SourceKind, TimeRange, audio_tracks};
 use video_mcp_speech::{Options, Piece};
 
-/// The whole transcript that an earlier identical request stored.
+/// What answers the request from the library, with any corrections that were made since.
 pub async fn stored(
     transcripts: &Transcripts,
     spec: &Transcription,
 ) -> Result<Option<Transcribed>> {
-    let id = spec.source.id();
-    let mut found = transcripts.find(id, &spec.transcript_key()).await?;
-    if let (None, Some(options)) = (&found, spec.options.under_earlier_default()) {
-        let earlier = Transcription::new(spec.source.clone(), options);
-        found = transcripts.find(id, &earlier.transcript_key()).await?;
-    }
-    // A forced job that finds its own transcript was cut off just after storing it.
-    let is_own = |meta: &Meta| meta.transcript_id == spec.transcript_id;
-    let answer = found.filter(|meta| !meta.partial && (!spec.force || is_own(meta)));
-    Ok(answer.map(|meta| Transcribed {
-        cached: !is_own(&meta),
+    let words = stored_words(transcripts, spec).await?;
+    let (Some(words), Some(wanted)) = (&words, spec.options.speakers) else {
+        return Ok(words);
+    };
+    let meta = speakers::stored(transcripts, &words.meta, wanted, spec.options.range).await?;
+    Ok(meta.map(|meta| Transcribed {
         meta,
+        cached: words.cached,
     }))
 }
 
+/// The same, with or without its speakers.
+pub(super) async fn stored_words(
+    transcripts: &Transcripts,
+    asked: &Transcription,
+) -> Result<Option<Transcribed>> {
+    let all = transcripts.of_video(asked.source.id()).await?;
+    let spec = asked.without_speakers();
+    let earlier = spec
+        .options
+        .under_earlier_default()
+        .map(|options| Transcription::new(spec.source.clone(), options));
+    let keys = [&spec]
+        .into_iter()
+        .chain(&earlier)
+        .map(Transcription::transcript_key);
+    let whole = || all.iter().filter(|meta| !meta.partial);
+    let found = keys
+        .filter_map(|key| whole().find(|meta| meta.key == key))
+        .next();
+    let found = found.or_else(|| whole().find(|meta| can_take_speakers(meta, asked)));
+    // A forced job that finds its own transcript was cut off just after storing it.
+    let is_own = |meta: &Meta| meta.transcript_id == spec.transcript_id;
+    let answer = found.filter(|meta| !spec.force || is_own(meta));
+    Ok(answer.map(|meta| Transcribed {
+        cached: !is_own(meta),
+        meta: Lineage(&all).corrected(meta).clone(),
+    }))
+}
+
+/// A caller who asks only for speakers need not repeat the language or hotwords that made the words.
+fn can_take_speakers(meta: &Meta, asked: &Transcription) -> bool {
+    let options = &asked.options;
+    let asks_only_for_speakers = options.speakers.is_some()
+        && (
+            &options.language,
+            &options.hotwords,
+            options.word_timestamps,
+        ) == (&None, &None, false)
+        && (options.task, options.range) == (Task::Transcribe, TimeRange::ALL)
+        && asked.source.video.details.audio_tracks.len() < 2;
+    let is_asked_for = |name: &str| {
+        options
+            .model
+            .parts()
+            .iter()
+            .any(|part| part.to_string() == name)
+    };
+    let is_by_model = meta
+        .model
+        .as_ref()
+        .is_some_and(|names| names.split('+').all(is_asked_for));
+    asks_only_for_speakers && is_by_model && meta.is_whole_original() && meta.made_from.is_none()
+}
+
 pub(super) async fn run(parts: &Pipelines, spec: &Transcription, run: &Run) -> Result<Transcribed> {
+    if let Some(stored) = stored(&parts.transcripts, spec).await? {
+        return Ok(stored);
+    }
+    let Some(wanted) = spec.options.speakers else {
+        return transcribe(parts, spec, run).await;
+    };
+    speakers::await_models(parts, run).await?;
+    let progress = |share| run.work.advance(share);
+    run.work.set_stage("transcribing");
+    let words = words::from_speech(parts, spec, false, run, &|share| {
+        progress(share * WORDS_SHARE)
+    })
+    .await?;
+    let wanted = speakers::Wanted {
+        source: &spec.source,
+        options: &spec.options,
+        speakers: wanted,
+        keep: spec.keep,
+    };
+    let words = speakers::add(parts, words, wanted, run, &progress).await?;
+    run.work.warn(words.warnings);
+    let transcript = words
+        .transcript
+        .ok_or_else(|| Error::internal("Speech gave no transcript."))?;
+    Ok(Transcribed {
+        meta: transcript.meta,
+        cached: false,
+    })
+}
+
+async fn transcribe(parts: &Pipelines, spec: &Transcription, run: &Run) -> Result<Transcribed> {
     let Pipelines {
         sources,
         speech,
         transcripts,
         ..
     } = parts;
-    if let Some(stored) = stored(transcripts, spec).await? {
-        return Ok(stored);
-    }
     let work = &run.work;
     let options = &spec.options;
+    work.words.lock().hides_words = !options.word_timestamps;
     let range = options
         .range
         .within(spec.source.video.duration.max(Millis(1)))?;

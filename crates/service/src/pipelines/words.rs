@@ -1,5 +1,6 @@
 //! Gets a video's words by a policy: from captions, from the recogniser, or not at all.
 
+use super::speakers::{self, WORDS_SHARE};
 use super::{Pipelines, transcription};
 use crate::jobs::{Outcome, Policy, Run, Spec, Transcription, WordsWanted, Work};
 use crate::media::ReportProgress;
@@ -21,8 +22,32 @@ pub struct Words {
     pub warnings: Vec<String>,
 }
 
-/// `progress` hears only of speech, since captions take no time to speak of.
+/// `progress` hears only of speech and speakers, since captions take no time to speak of.
 pub async fn obtain(
+    parts: &Pipelines,
+    source: Source,
+    wanted: &WordsWanted,
+    run: &Run,
+    progress: ReportProgress<'_>,
+) -> Result<Words> {
+    let Some(speakers) = wanted.options.speakers else {
+        return by_policy(parts, source, wanted, run, progress).await;
+    };
+    speakers::await_models(parts, run).await?;
+    let words = by_policy(parts, source.clone(), wanted, run, &|share| {
+        progress(share * WORDS_SHARE)
+    })
+    .await?;
+    let wanted = speakers::Wanted {
+        source: &source,
+        options: &wanted.options,
+        speakers,
+        keep: wanted.keep,
+    };
+    speakers::add(parts, words, wanted, run, progress).await
+}
+
+async fn by_policy(
     parts: &Pipelines,
     mut source: Source,
     wanted: &WordsWanted,
@@ -53,7 +78,11 @@ pub async fn obtain(
         Policy::CaptionsOnly => "The video has no captions in that language",
         _ if source.video.details.audio.is_none() => "The video has no audio",
         _ => {
-            let mut words = from_speech(parts, source, wanted, run, progress).await?;
+            let spec = Transcription {
+                keep: wanted.keep,
+                ..Transcription::new(source, wanted.options.clone())
+            };
+            let mut words = from_speech(parts, &spec, wanted.background, run, progress).await?;
             words.warnings.splice(..0, warnings);
             return Ok(words);
         }
@@ -98,18 +127,16 @@ async fn from_captions(
 }
 
 /// Nests a transcription, which other jobs may share, and holds nothing while it waits for that.
-async fn from_speech(
+/// The words have no speakers yet.
+pub async fn from_speech(
     parts: &Pipelines,
-    source: Source,
-    wanted: &WordsWanted,
+    asked: &Transcription,
+    is_background: bool,
     run: &Run,
     progress: ReportProgress<'_>,
 ) -> Result<Words> {
-    let spec = Transcription {
-        keep: wanted.keep,
-        ..Transcription::new(source, wanted.options.clone())
-    };
-    if let Some(stored) = transcription::stored(&parts.transcripts, &spec).await? {
+    let spec = asked.without_speakers();
+    if let Some(stored) = transcription::stored_words(&parts.transcripts, asked).await? {
         run.clear_checkpoints_of(&stored.meta).await?;
         let transcript = Some(TranscriptRef::stored(stored.meta));
         return Ok(Words {
@@ -118,11 +145,12 @@ async fn from_speech(
         });
     }
     parts.speech.check(&spec.source, &spec.options).await?;
-    let priority = if wanted.background {
+    let priority = if is_background {
         Priority::background()
     } else {
         Priority::foreground()
     };
+    let keep = spec.keep;
     let claim = run.nest(Spec::Transcribe(spec.into()), priority);
     let ending = tokio::select! {
         ending = claim.work.ended() => ending,
@@ -132,7 +160,7 @@ async fn from_speech(
     let Outcome::Transcribed(done) = ending.result? else {
         return Err(Error::internal("A transcription ended as something else."));
     };
-    let is_unstored = !wanted.keep && !done.cached;
+    let is_unstored = !keep && !done.cached;
     let unstored = is_unstored.then(|| Arc::new(claim.work.words.lock().clone()));
     let transcript = Some(TranscriptRef {
         meta: done.meta,

@@ -5,9 +5,10 @@ use super::Contents;
 use super::folder::{Document, FRAMES};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 use video_mcp_core::frames::{Content, Encoding, Profile, Rank, Size};
 use video_mcp_core::timeline::{self, Kind, Row};
-use video_mcp_core::transcript::{Format, Origin, Segment, render};
+use video_mcp_core::transcript::{Format, Origin, Transcript, paragraphs, render};
 use video_mcp_core::video::Chapter;
 use video_mcp_core::{Millis, Result, TimeRange, TranscriptId, VideoId};
 
@@ -116,17 +117,11 @@ pub fn timeline_rows(
     range: TimeRange,
     chapters: &[Chapter],
     frames: &[Frame],
-    speech: &[Segment],
+    speech: Vec<Row>,
 ) -> Vec<Row> {
-    let mut rows = Vec::new();
-    let mut add = |kind, start: Millis, end: Millis, reference: &str, text: &str| {
-        rows.push(Row {
-            start_ms: start.max(range.start()),
-            end_ms: end.min(range.end()).max(start),
-            kind,
-            reference: reference.to_owned(),
-            text: text.to_owned(),
-        });
+    let mut rows = speech;
+    let mut add = |kind, start, end, reference: &str, text: &str| {
+        rows.push(row(range, kind, start..end, reference, text))
     };
     for Chapter {
         title,
@@ -146,11 +141,30 @@ pub fn timeline_rows(
     for (frame, end) in frames.iter().zip(ends) {
         add(Kind::Frame, frame.time_ms, end, &frame.frame_id, "");
     }
-    for segment in speech {
-        add(Kind::Speech, segment.start, segment.end, "", &segment.text);
-    }
     timeline::sort(&mut rows);
     rows
+}
+
+/// One for each segment, or else for about a minute of them.
+pub fn speech_rows(range: TimeRange, transcript: &Transcript, by_segment: bool) -> Vec<Row> {
+    let speech = match by_segment {
+        true => &transcript.segments,
+        false => &paragraphs(&transcript.segments, Millis(60_000)),
+    };
+    speech
+        .iter()
+        .map(|one| row(range, Kind::Speech, one.start..one.end, "", &one.labelled()))
+        .collect()
+}
+
+fn row(range: TimeRange, kind: Kind, time: Range<Millis>, reference: &str, text: &str) -> Row {
+    Row {
+        start_ms: time.start.max(range.start()),
+        end_ms: time.end.min(range.end()).max(time.start),
+        kind,
+        reference: reference.to_owned(),
+        text: text.to_owned(),
+    }
 }
 
 pub struct TextFile {
@@ -158,7 +172,7 @@ pub struct TextFile {
     pub text: String,
 }
 
-/// Every file of a new preparation but its images.
+/// Every file of a preparation but its images.
 pub fn documents(contents: &Contents) -> Result<Vec<TextFile>> {
     let Contents {
         metadata,
@@ -177,11 +191,7 @@ pub fn documents(contents: &Contents) -> Result<Vec<TextFile>> {
         Document::Transcript.file_name(),
         render(transcript, Format::Vtt),
     );
-    if transcript
-        .segments
-        .iter()
-        .any(|segment| !segment.words.is_empty())
-    {
+    if transcript.has_words() && !transcript.hides_words {
         add("transcript.json", render(transcript, Format::Json));
     }
     Ok(files)

@@ -5,7 +5,7 @@ mod files;
 mod folder;
 mod screen_text;
 
-pub use files::{Extras, Frame, Frames, Metadata, TranscriptSource, timeline_rows};
+pub use files::{Extras, Frame, Frames, Metadata, TranscriptSource, speech_rows, timeline_rows};
 pub use folder::{Document, Published, RETAINED_SOURCE, StagedFolder, expired};
 pub use screen_text::ScreenTextStatus;
 
@@ -19,9 +19,9 @@ use screen_text::ScreenReader;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::Semaphore;
-use video_mcp_core::timeline::Row;
+use video_mcp_core::timeline::{self, Kind, Row};
 use video_mcp_core::transcript::Transcript;
-use video_mcp_core::{Result, VideoId, cores, frames};
+use video_mcp_core::{Result, TranscriptId, VideoId, cores, frames};
 use video_mcp_store::Store;
 use video_mcp_store::shelf::Shelf;
 
@@ -110,6 +110,39 @@ impl Preparations {
         self.screen_reader.start(published.clone());
         self.disk.evict().await;
         Ok(())
+    }
+
+    /// Puts another transcript's words in place of those that the folder has.
+    pub(crate) async fn replace_words(
+        &self,
+        published: Published,
+        id: TranscriptId,
+        words: Arc<Transcript>,
+        by_segment: bool,
+    ) -> Result<()> {
+        let reader = self.screen_reader.clone();
+        blocking_on(&self.shelf, move |shelf| {
+            let _editing = reader.timeline_edits.lock();
+            let metadata = Metadata {
+                transcript_id: Some(id),
+                ..published.metadata()?
+            };
+            let transcript = words.during(metadata.range);
+            let mut timeline = published.timeline()?;
+            timeline.retain(|row| row.kind != Kind::Speech);
+            timeline.extend(speech_rows(metadata.range, &transcript, by_segment));
+            timeline::sort(&mut timeline);
+            let contents = Contents {
+                metadata,
+                frames: published.frames()?,
+                transcript,
+                timeline,
+            };
+            files::documents(&contents)?
+                .iter()
+                .try_for_each(|file| shelf.write(&published.held, file.name, file.text.as_bytes()))
+        })
+        .await
     }
 
     /// Asking for a preparation starts its lifetime again.

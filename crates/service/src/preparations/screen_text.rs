@@ -49,6 +49,8 @@ struct Reading {
 }
 
 pub struct ScreenReader {
+    /// Held by whoever reads a published timeline in order to write it again.
+    pub(super) timeline_edits: Mutex<()>,
     library: Arc<Library>,
     shelf: Arc<Shelf>,
     tasks: Tasks,
@@ -68,6 +70,7 @@ struct NewLines {
 impl ScreenReader {
     pub fn new(settings: &Settings, store: &Store, tasks: &Tasks) -> Self {
         Self {
+            timeline_edits: Mutex::default(),
             library: store.library.clone(),
             shelf: store.shelf.clone(),
             tasks: tasks.clone(),
@@ -173,6 +176,7 @@ impl ScreenReader {
         encoding: Encoding,
         pages: &[Vec<String>],
     ) -> Result<()> {
+        let _editing = self.timeline_edits.lock();
         let metadata = published.metadata()?;
         let mut rows = published.timeline()?;
         rows.retain(|row| row.kind != Kind::ScreenText);

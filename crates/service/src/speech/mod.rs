@@ -25,7 +25,7 @@ const TRANSCRIPTIONS_AT_ONCE: usize = 24;
 /// A generous bitrate for YouTube's audio, and the size of a transcript's files.
 const BYTES_PER_SECOND: u64 = 20_000;
 /// Sound may run this far past the limit, since durations are rounded.
-const LIMIT_SLACK: Millis = Millis(5000);
+pub(crate) const LIMIT_SLACK: Millis = Millis(5000);
 const PIECES_AHEAD: usize = 16;
 
 pub struct Speech {
@@ -112,6 +112,7 @@ impl Speech {
             range: TimeRange::ALL,
             hotwords: None,
             word_timestamps: false,
+            speakers: None,
         })
     }
 
@@ -160,8 +161,7 @@ impl Speech {
         let limit = options.range.start() + self.limits.duration + LIMIT_SLACK;
         let sound = self.media.sound(source, options, rest, limit).await?;
         let (sender, mut pieces) = mpsc::channel(PIECES_AHEAD);
-        let keep_words = options.word_timestamps;
-        let transcribe = video_mcp_speech::transcribe(&*session, sound.windows, keep_words, sender);
+        let transcribe = video_mcp_speech::transcribe(&*session, sound.windows, sender);
         let collect = async {
             while let Some(mut piece) = pieces.recv().await {
                 if let Some(script) = options.script() {

@@ -79,7 +79,7 @@ impl Client {
         let args = DeleteJobArgs {
             job_id: job_id.clone(),
         };
-        delete_job(&self.0.jobs, &self.0.preparations, args)
+        delete_job(&self.0.clips, &self.0.jobs, &self.0.preparations, args)
             .await
             .unwrap()
             .status
@@ -100,7 +100,15 @@ impl Client {
             job_id: job_id.clone(),
             wait_sec: Some(seconds),
         };
-        get_job_status(jobs, preparations, transcripts, args, &interactive()).await
+        get_job_status(
+            &self.0.clips,
+            jobs,
+            preparations,
+            transcripts,
+            args,
+            &interactive(),
+        )
+        .await
     }
 
     /// The job once it has ended.

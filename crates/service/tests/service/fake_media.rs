@@ -12,7 +12,7 @@ use video_mcp_core::{Millis, Result, TimeRange, VideoId, error, fail};
 use video_mcp_media::local::LocalFile;
 use video_mcp_media::probe::Probe;
 use video_mcp_media::youtube::{Entry, Playlist};
-use video_mcp_service::media::{FrameOrder, Media, Sound, Still};
+use video_mcp_service::media::{ClipOrder, FrameOrder, Media, Samples, Sound, Still};
 use video_mcp_service::{Frame, Frames, Source};
 use video_mcp_speech::Window;
 
@@ -147,6 +147,20 @@ impl Media for FakeMedia {
             (order.progress)(index as f32 / clip.window_count() as f32);
         }
         Ok(made)
+    }
+
+    async fn samples(
+        &self,
+        _: &Source,
+        _: &video_mcp_speech::Options,
+        _: TimeRange,
+        _: Millis,
+    ) -> Result<Samples> {
+        unreachable!("speakers are tested with the real models")
+    }
+
+    async fn clip(&self, _: ClipOrder<'_>) -> Result<()> {
+        unreachable!("clips are tested with the real ffmpeg")
     }
 
     async fn stills(&self, _: &Source, _: &[Millis]) -> Result<BoxStream<'static, Result<Still>>> {

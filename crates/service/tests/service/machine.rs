@@ -82,6 +82,8 @@ impl Machine {
             models_dir: self.path("models"),
             model: None,
             model_hub: String::new(),
+            modelscope: String::new(),
+            speaker_models: None,
             access: Access::default(),
             ytdlp: self.path("no-yt-dlp"),
             cookies: self.path("no-cookies"),

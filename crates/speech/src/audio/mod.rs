@@ -14,9 +14,9 @@ mod vad;
 mod window;
 
 pub use frame::Frame;
-pub use mel::{HOP_SAMPLES, mel_powers};
+pub use mel::{HOP_SAMPLES, MelScale, mel_powers};
 pub use packer::Packer;
-pub use stream::windows;
+pub use stream::{Stage, through, windows};
 pub use window::Window;
 
 /// All sound here has this many samples a second.

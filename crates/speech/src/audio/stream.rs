@@ -42,7 +42,7 @@ fn windows_by(
 }
 
 /// A step of the front end that holds some of its input back.
-trait Stage: Send {
+pub trait Stage: Send {
     type Input: Send;
     type Output: Send;
 
@@ -53,7 +53,7 @@ trait Stage: Send {
 }
 
 /// Streams what `stage` makes of `inputs`. The first error ends the stream, with no flush.
-fn through<S: Stage>(
+pub fn through<S: Stage>(
     inputs: impl Stream<Item = Result<S::Input>> + Send,
     stage: S,
 ) -> impl Stream<Item = Result<S::Output>> + Send {

@@ -78,7 +78,7 @@ fn seconds(count: u64) -> impl Iterator<Item = Result<Window>> {
 async fn run(session: &Scripted, windows: Vec<Result<Window>>) -> (Vec<Piece>, Result<(), Code>) {
     let (sender, mut receiver) = mpsc::channel(1);
     let pieces = stream::poll_fn(|context| receiver.poll_recv(context)).collect();
-    let transcribing = transcribe(session, stream::iter(windows), true, sender);
+    let transcribing = transcribe(session, stream::iter(windows), sender);
     // On the paused clock this passes at once if nothing else can go on.
     let outcome = tokio::time::timeout(Duration::from_secs(10_000), transcribing);
     let (pieces, outcome) = tokio::join!(pieces, outcome);
@@ -146,7 +146,7 @@ async fn a_failed_window_comes_after_the_pieces_before_it() {
 async fn it_stops_when_nobody_takes_the_pieces() {
     let session = Scripted::default();
     let (sender, _) = mpsc::channel(1);
-    let outcome = transcribe(&session, stream::iter(seconds(50)), false, sender).await;
+    let outcome = transcribe(&session, stream::iter(seconds(50)), sender).await;
     assert_eq!(outcome, Ok(()));
     assert_eq!(*session.all_sent.borrow(), None);
 }

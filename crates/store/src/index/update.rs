@@ -6,7 +6,7 @@ use crate::records::{self, MetaRecord};
 use rusqlite::{Connection, params};
 use std::collections::{BTreeMap, HashSet};
 use video_mcp_core::search::{Kind, passages, separated};
-use video_mcp_core::transcript::{Meta, Origin, Segment, Transcript};
+use video_mcp_core::transcript::{Lineage, Meta, Origin, Segment, Transcript};
 use video_mcp_core::video::Video;
 use video_mcp_core::{Millis, Result, VideoId, digest};
 
@@ -95,7 +95,12 @@ fn put_passages(db: &Connection, contents: &Contents<'_>) -> Result<bool> {
     let mut wanted = HashSet::new();
     let mut is_new = |owner: &str| wanted.insert(owner.to_owned()) && !indexed.contains(owner);
 
-    for meta in contents.metas {
+    let lineage = Lineage(contents.metas);
+    for meta in contents
+        .metas
+        .iter()
+        .filter(|meta| !lineage.is_superseded(meta))
+    {
         let owner = meta.transcript_id.as_str();
         if is_new(owner) {
             let kind = match meta.source {

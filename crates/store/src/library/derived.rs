@@ -16,7 +16,7 @@ impl Library {
     pub fn text(&self, meta: &Meta, format: Format) -> Result<String> {
         let path = self.path(meta, format);
         let version = Version::of(&path);
-        if format != Format::Timed
+        if Format::STORED.contains(&format)
             && self.rendered.contains(&version)
             && self.has_every_file(meta)
             && let Stored::Sound(text) = records::read_text(&path)?
@@ -48,7 +48,8 @@ impl Library {
             self.rendered.insert(version);
         }
         // The JSON has just been parsed, so its layout is free. Editors vary in their last newline.
-        let is_sound = matches!(asked, Format::Json | Format::Timed)
+        let is_sound = asked == Format::Json
+            || !Format::STORED.contains(&asked)
             || stored.is_some_and(|stored| stored.trim_end() == text.trim_end());
         if is_sound && self.has_every_file(meta) {
             return Ok(());

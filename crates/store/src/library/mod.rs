@@ -87,7 +87,7 @@ impl Library {
     /// The file of a transcript in a format. `Timed` has none, and is made from the JSON.
     pub fn path(&self, meta: &Meta, format: Format) -> PathBuf {
         let stored = match format {
-            Format::Timed => Format::Json,
+            Format::Timed | Format::Words | Format::Rttm => Format::Json,
             other => other,
         };
         self.transcript_folder(meta).join(file_name(stored))
@@ -131,7 +131,7 @@ impl Library {
             video: &video,
             metas: &metas,
             screen_text: &or_skipped(self.screen_text(id)),
-            load: &|meta| or_skipped(self.transcript(meta)),
+            load: &|meta| or_skipped(self.untimed_transcript(meta)),
         })
     }
 }

@@ -30,19 +30,27 @@ pub fn segments(folder: &Path) -> Result<Option<Vec<Segment>>> {
 /// A line of the text file can be several cues, or a part of one. This gives each line its times,
 /// unless the two files disagree.
 fn regroup(cues: &[Segment], lines: &str) -> Option<Vec<Segment>> {
-    let mut letters = cues.iter().flat_map(|cue| {
-        let letters: Vec<char> = without_spaces(&cue.text).collect();
-        let (length, count) = ((cue.end - cue.start).0, letters.len() as u64);
-        let time = move |index: u64| cue.start + Millis(length * index / count);
-        (0..)
-            .zip(letters)
-            .map(move |(index, letter)| (letter, time(index), time(index + 1)))
-    });
+    let mut letters = cues
+        .iter()
+        .flat_map(|cue| {
+            let letters: Vec<char> = without_spaces(&cue.text).collect();
+            let (length, count) = ((cue.end - cue.start).0, letters.len() as u64);
+            let time = move |index: u64| cue.start + Millis(length * index / count);
+            (0..)
+                .zip(letters)
+                .map(move |(index, letter)| (letter, time(index), time(index + 1), cue))
+        })
+        .peekable();
     let mut segments = Vec::new();
     for line in lines.lines().filter(|line| !line.trim().is_empty()) {
+        let &(.., cue) = letters.peek()?;
+        let label = cue.speaker.as_ref().map(|name| format!("{name}: "));
+        let line = label
+            .and_then(|label| line.strip_prefix(&label))
+            .unwrap_or(line);
         let matching = |wanted| letters.next().filter(|&(letter, ..)| letter == wanted);
         let timed: Vec<_> = without_spaces(line).map(matching).collect::<Option<_>>()?;
-        segments.push(Segment::new(timed.first()?.1, timed.last()?.2, line));
+        segments.push(cue.with_text(timed.first()?.1, timed.last()?.2, line));
     }
     letters.next().is_none().then_some(segments)
 }

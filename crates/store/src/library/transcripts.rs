@@ -1,16 +1,19 @@
-//! A video's transcripts: one folder each, with `meta.json` and `transcript.json`.
+//! A video's transcripts: one folder each, with `meta.json`, `transcript.json` and perhaps
+//! `timing.json`.
 
 use super::recovery::{Recovered, set_aside};
 use super::verified::Version;
 use super::{Library, META, file_name, ids_in, salvage};
 use crate::files;
-use crate::records::{self, MetaRecord, Stored, TranscriptRecord};
+use crate::records::{self, MetaRecord, Stored, TimingRecord, TranscriptRecord};
 use std::cmp::Reverse;
 use std::path::PathBuf;
 use tempfile::TempDir;
 use video_mcp_core::transcript::{Format, Meta, Transcript, render};
 use video_mcp_core::video::Video;
 use video_mcp_core::{Error, Result, TranscriptId, VideoId, error};
+
+const TIMING: &str = "timing.json";
 
 /// What a video's folder holds.
 #[derive(Default)]
@@ -89,6 +92,19 @@ impl Library {
 
     /// Fails with `NotFound` if the transcript has gone, or is damaged beyond recovery.
     pub fn transcript(&self, meta: &Meta) -> Result<Transcript> {
+        let mut transcript = self.untimed_transcript(meta)?;
+        let path = self.transcript_folder(meta).join(TIMING);
+        match records::read::<TimingRecord>(&path)? {
+            Stored::Sound(timing) => timing.add_to(&mut transcript),
+            Stored::Missing => {}
+            Stored::Newer => return Err(records::from_newer_release(&path)),
+            Stored::Damaged(reason) => tracing::warn!("{} is damaged: {reason}", path.display()),
+        }
+        Ok(transcript)
+    }
+
+    /// Only what `transcript.json` holds, which is quicker to read.
+    pub(super) fn untimed_transcript(&self, meta: &Meta) -> Result<Transcript> {
         let path = self.path(meta, Format::Json);
         match self.load(meta)? {
             Stored::Sound(transcript) => Ok(transcript),
@@ -155,6 +171,9 @@ impl Library {
         for format in Format::STORED {
             write(&file_name(format), render(transcript, format))?;
         }
+        if let Some(timing) = TimingRecord::of(transcript) {
+            write(TIMING, records::encode_compact(&timing)?)?;
+        }
         write(META, records::encode(&MetaRecord::from(meta))?)?;
         Ok(staged)
     }
@@ -219,7 +238,7 @@ impl Library {
                 return Ok(None);
             };
             let language = meta.language.clone();
-            let transcript = Transcript { language, segments };
+            let transcript = Transcript::new(language, segments);
             Ok(Some(Recovered {
                 json: render(&transcript, Format::Json),
                 value: transcript,

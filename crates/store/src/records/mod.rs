@@ -5,14 +5,16 @@
 //! would misread raises the version, and they then refuse the record.
 
 mod file;
+mod timing;
 mod transcript;
 mod video;
 
 pub(crate) use file::{
     Stored, decode, encode, encode_compact, from_newer_release, read, read_text,
 };
+pub(crate) use timing::TimingRecord;
 pub(crate) use transcript::TranscriptRecord;
-pub use transcript::{MetaRecord, SegmentRecord};
+pub use transcript::{MetaRecord, SegmentRecord, SpeakersRecord};
 pub use video::{TrackRecord, VideoRecord};
 
 /// Converts each item, by reference or by value.

@@ -2,7 +2,7 @@
 
 use super::convert;
 use serde::{Deserialize, Serialize};
-use video_mcp_core::transcript::{Meta, Origin, Segment, Transcript, Word};
+use video_mcp_core::transcript::{Meta, Origin, Segment, Speakers, Transcript, Word};
 use video_mcp_core::{Millis, TimeRange, TranscriptId, VideoId};
 
 /// A [`Meta`] as `meta.json` holds it.
@@ -18,6 +18,30 @@ pub struct MetaRecord {
     range: Option<RangeRecord>,
     partial: bool,
     created_at_ms: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    made_from: Option<TranscriptId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    edited: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    speakers: Option<SpeakersRecord>,
+}
+
+/// A stored [`Speakers`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SpeakersRecord {
+    count: Option<usize>,
+}
+
+impl From<Speakers> for SpeakersRecord {
+    fn from(Speakers { count }: Speakers) -> Self {
+        Self { count }
+    }
+}
+
+impl From<SpeakersRecord> for Speakers {
+    fn from(SpeakersRecord { count }: SpeakersRecord) -> Self {
+        Self { count }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +78,9 @@ impl From<&Meta> for MetaRecord {
             }),
             partial: meta.partial,
             created_at_ms: meta.created_at_ms,
+            made_from: meta.made_from.clone(),
+            edited: meta.edited,
+            speakers: meta.speakers.map(Into::into),
         }
     }
 }
@@ -75,6 +102,9 @@ impl From<MetaRecord> for Meta {
             range: record.range.map(Into::into),
             partial: record.partial,
             created_at_ms: record.created_at_ms,
+            made_from: record.made_from,
+            edited: record.edited,
+            speakers: record.speakers.map(Into::into),
         }
     }
 }
@@ -98,10 +128,7 @@ pub(crate) struct TranscriptRecord {
 
 impl From<TranscriptRecord> for Transcript {
     fn from(record: TranscriptRecord) -> Self {
-        Self {
-            language: record.language,
-            segments: convert(record.segments),
-        }
+        Self::new(record.language, convert(record.segments))
     }
 }
 
@@ -110,6 +137,8 @@ impl From<TranscriptRecord> for Transcript {
 pub struct SegmentRecord {
     start: f64,
     end: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    speaker: Option<String>,
     text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     words: Vec<WordRecord>,
@@ -122,6 +151,7 @@ impl From<&Segment> for SegmentRecord {
         Self {
             start: segment.start.seconds(),
             end: segment.end.seconds(),
+            speaker: segment.speaker.clone(),
             text: segment.text.clone(),
             words: convert(&segment.words),
             doubtful: segment.doubtful,
@@ -134,6 +164,7 @@ impl From<SegmentRecord> for Segment {
         let start = Millis::from_seconds(record.start);
         let end = Millis::from_seconds(record.end);
         Self {
+            speaker: record.speaker,
             words: convert(record.words),
             doubtful: record.doubtful,
             ..Self::new(start, end, record.text)

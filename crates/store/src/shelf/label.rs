@@ -48,12 +48,12 @@ pub fn examine(root: &Path, name: &str) -> Result<Entry> {
     })
 }
 
-/// Whether this is the name of an upload or a preparation.
+/// Whether this is the name of an upload, a preparation or a clip.
 fn is_usual(name: &str) -> bool {
     match name.split_once('-') {
         Some(("upload", id)) => id.starts_with("local-") && id.parse::<VideoId>().is_ok(),
         // A digest has the shape of a job's id.
-        Some(("prepared", digest)) => digest.parse::<JobId>().is_ok(),
+        Some(("prepared" | "clip", digest)) => digest.parse::<JobId>().is_ok(),
         _ => false,
     }
 }

@@ -1,4 +1,4 @@
-//! Folders that expire: prepared frames, uploads and retained downloads. The library is not here,
+//! Folders that expire: prepared frames, clips, uploads and retained downloads. The library is not here,
 //! so nothing in this module can touch it.
 
 mod label;

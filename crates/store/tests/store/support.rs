@@ -132,6 +132,9 @@ pub fn meta(number: usize, key: &str, created_at_ms: i64) -> Meta {
         range: None,
         partial: false,
         created_at_ms,
+        made_from: None,
+        edited: false,
+        speakers: None,
     }
 }
 
@@ -139,10 +142,7 @@ pub fn meta(number: usize, key: &str, created_at_ms: i64) -> Meta {
 pub fn transcript(text: &str) -> Transcript {
     let starts = (0..).step_by(4000).map(Millis);
     let segment = |(line, start)| Segment::new(start, start + Millis(4000), line);
-    Transcript {
-        language: None,
-        segments: text.lines().zip(starts).map(segment).collect(),
-    }
+    Transcript::new(None, text.lines().zip(starts).map(segment).collect())
 }
 
 /// Lines of common words, and of rare ones that hold `marker`. The full-text index stores only

@@ -132,7 +132,9 @@ impl Vocabulary {
     /// The tokens that go before a prompt to make the model expect these words. Blocks the first
     /// time.
     pub fn hotwords_prefix(&self, words: &str) -> Result<Vec<Token>> {
-        let encodings = self.tokenizer()?.encode(format!(" {words}"), &EncodeOptions::default());
+        let encodings = self
+            .tokenizer()?
+            .encode(format!(" {words}"), &EncodeOptions::default());
         let encodings = encodings.wait().map_err(Error::internal)?;
         let tokens = encodings[0].ids().iter().map(|&id| id as Token);
         // A caller's `<|endoftext|>` must not steer the decoder.

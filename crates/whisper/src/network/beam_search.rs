@@ -203,11 +203,14 @@ mod tests {
             choices.sort_by(|one, other| other.log_probability.total_cmp(&one.log_probability));
             choices[..count].to_vec()
         };
-        let best = rules.run(prompted.collect(), |sequences, count, is_first_token| {
-            assert!(sequences.is_sorted_by_key(|sequence| sequence.window));
-            assert_eq!(is_first_token, sequences[0].past.is_empty());
-            Ok(sequences.iter_mut().map(|s| choices(s, count)).collect())
-        });
+        let best = rules.run(
+            prompted.collect(),
+            |sequences: &mut [Sequence<Vec<Token>>], count, is_first_token| {
+                assert!(sequences.is_sorted_by_key(|sequence| sequence.window));
+                assert_eq!(is_first_token, sequences[0].past.is_empty());
+                Ok(sequences.iter_mut().map(|s| choices(s, count)).collect())
+            },
+        );
         best.unwrap()
     }
 

@@ -53,7 +53,7 @@ async fn hear(
         .open(&options, Priority::foreground(), &resumed);
     let session = opened.await.unwrap();
     let (sender, mut receiver) = tokio::sync::mpsc::channel(windows.len());
-    let transcribing = transcribe(&*session, stream::iter(windows), true, sender);
+    let transcribing = transcribe(&*session, stream::iter(windows), sender);
     let outcome = tokio::time::timeout(Duration::from_secs(120), transcribing).await;
     let mut transcript = Transcript::default();
     while let Some(piece) = receiver.recv().await {
@@ -236,4 +236,13 @@ async fn a_skipped_sentence_is_heard_alone_and_the_words_around_it_stay() {
     });
     let heard = hear(engine, Some("en"), Piece::default(), windows).await;
     assert_eq!(heard.words.concat().to_lowercase(), "ab.klmn.yz.");
+}
+
+#[tokio::test]
+async fn an_address_may_take_long_to_say() {
+    let found = words(|asked| match asked.filled_frames {
+        WHOLE => asked.says(" at www.a.org"),
+        _ => asked.says(" a b c d"),
+    });
+    assert_eq!(found.await, ["at", "www.a.org"]);
 }

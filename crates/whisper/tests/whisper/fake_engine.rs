@@ -145,5 +145,6 @@ pub fn options(language: Option<&str>) -> Options {
         audio_track: None,
         hotwords: None,
         word_timestamps: true,
+        speakers: None,
     }
 }

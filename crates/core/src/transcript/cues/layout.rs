@@ -35,9 +35,13 @@ fn cost_of_break(place: Break) -> f64 {
     }
 }
 
-/// The last cue can stay until `next_start`.
-pub fn cues(line: &str, words: &[Word], next_start: Millis) -> Vec<Segment> {
-    let layout = Layout::new(line, words, next_start);
+/// The cues have the speaker of `first`, and the last can stay until `next_start`.
+pub fn cues(line: &str, words: &[Word], first: &Segment, next_start: Millis) -> Vec<Segment> {
+    let label = first
+        .speaker
+        .as_deref()
+        .map_or(0, |name| columns(name) + ": ".len());
+    let layout = Layout::new(line, words, label.min(LINE_COLUMNS / 2), next_start);
     // For the words before each index: the least cost, and where their last cue then starts.
     let mut best = vec![(0.0, 0)];
     for end in 1..=words.len() {
@@ -51,7 +55,7 @@ pub fn cues(line: &str, words: &[Word], next_start: Millis) -> Vec<Segment> {
     let mut end = words.len();
     while end > 0 {
         let start = best[end].1;
-        cues.push(Segment::new(
+        cues.push(first.with_text(
             words[start].start,
             words[end - 1].end,
             layout.wrap(start..end),
@@ -68,11 +72,13 @@ struct Layout<'a> {
     words: &'a [Word],
     /// The columns at which each word's letters start and end.
     spans: Vec<Range<usize>>,
+    /// The columns that each cue's first line keeps for the speaker's name.
+    label: usize,
     next_start: Millis,
 }
 
 impl<'a> Layout<'a> {
-    fn new(line: &'a str, words: &'a [Word], next_start: Millis) -> Self {
+    fn new(line: &'a str, words: &'a [Word], label: usize, next_start: Millis) -> Self {
         let mut column = 0;
         let span = |word: &Word| {
             let (start, text) = (column, &line[word.bytes.clone()]);
@@ -84,6 +90,7 @@ impl<'a> Layout<'a> {
             line,
             words,
             spans,
+            label,
             next_start,
         }
     }
@@ -97,7 +104,7 @@ impl<'a> Layout<'a> {
     }
 
     fn fits(&self, cue: Range<usize>) -> bool {
-        let width = self.width(cue.clone());
+        let width = self.label + self.width(cue.clone());
         self.words[cue.end - 1].end - self.words[cue.start].start <= LONGEST
             && width <= CUE_COLUMNS
             && (width <= LINE_COLUMNS || self.line_breaks(cue).next().is_some())
@@ -106,7 +113,7 @@ impl<'a> Layout<'a> {
     /// The words with which a second line could start.
     fn line_breaks(&self, cue: Range<usize>) -> impl Iterator<Item = usize> {
         (cue.start + 1..cue.end).filter(move |&at| {
-            self.width(cue.start..at).max(self.width(at..cue.end)) <= LINE_COLUMNS
+            (self.label + self.width(cue.start..at)).max(self.width(at..cue.end)) <= LINE_COLUMNS
         })
     }
 
@@ -146,13 +153,14 @@ impl<'a> Layout<'a> {
     fn wrap(&self, cue: Range<usize>) -> String {
         const COST_PER_COLUMN: f64 = 0.06;
         let cost = |&at: &usize| {
-            let imbalance = self.width(cue.start..at).abs_diff(self.width(at..cue.end));
+            let imbalance =
+                (self.label + self.width(cue.start..at)).abs_diff(self.width(at..cue.end));
             cost_of_break(self.words[at - 1].break_after) + COST_PER_COLUMN * imbalance as f64
         };
         let best = self
             .line_breaks(cue.clone())
             .min_by(|one, other| cost(one).total_cmp(&cost(other)));
-        match best.filter(|_| self.width(cue.clone()) > LINE_COLUMNS) {
+        match best.filter(|_| self.label + self.width(cue.clone()) > LINE_COLUMNS) {
             Some(at) => format!("{}\n{}", self.text(cue.start..at), self.text(at..cue.end)),
             None => self.text(cue).to_owned(),
         }

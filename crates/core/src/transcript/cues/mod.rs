@@ -20,7 +20,7 @@ pub fn cues(segments: &[Segment]) -> Vec<Segment> {
     while let Some(run) = runs.next() {
         let next_start = runs.peek().map_or(Millis::END, |next| next[0].start);
         let (line, words) = words::of(run);
-        cues.extend(layout::cues(&line, &words, next_start));
+        cues.extend(layout::cues(&line, &words, run[0].segment, next_start));
     }
     timing::give_time_to_read(&mut cues);
     cues

@@ -26,7 +26,9 @@ pub fn may_share_a_cue(one: &Turn<'_>, next: &Turn<'_>) -> bool {
         || after.starts_with("I ");
     let runs_on = between(last_word, "") != Break::Sentence && starts_in_sentence;
     let flashes = next.start - one.start < SHORTEST || next.end - one.end < SHORTEST;
-    next.start - one.end <= LONGEST_PAUSE && (runs_on || flashes)
+    one.segment.speaker == next.segment.speaker
+        && next.start - one.end <= LONGEST_PAUSE
+        && (runs_on || flashes)
 }
 
 /// The segments as one line, and its words.

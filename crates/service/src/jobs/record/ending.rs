@@ -27,6 +27,7 @@ enum OutcomeRecord {
         title: String,
         videos: Vec<VideoOutcomeRecord>,
     },
+    Clipped,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +42,7 @@ pub struct VideoOutcomeRecord {
 impl From<Ending> for EndingRecord {
     fn from(ending: Ending) -> Self {
         let stored = |outcome| match outcome {
+            Outcome::Clipped => OutcomeRecord::Clipped,
             Outcome::Transcribed(Transcribed { meta, cached }) => OutcomeRecord::Transcribed {
                 meta: (&meta).into(),
                 cached,
@@ -63,6 +65,7 @@ impl From<Ending> for EndingRecord {
 impl From<EndingRecord> for Ending {
     fn from(record: EndingRecord) -> Self {
         let outcome = |stored| match stored {
+            OutcomeRecord::Clipped => Outcome::Clipped,
             OutcomeRecord::Transcribed { meta, cached } => Outcome::Transcribed(Transcribed {
                 meta: meta.into(),
                 cached,

@@ -8,11 +8,13 @@ mod checkpoint;
 mod ending;
 mod plan;
 mod spec;
+mod stretch;
 
 pub use checkpoint::{PieceRecord, PlaylistCheckpoint};
 pub(super) use ending::EndingRecord;
 pub(super) use plan::PlanRecord;
 pub(super) use spec::{IngestionRecord, SpecRecord, WordsRecord};
+pub use stretch::StretchRecord;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

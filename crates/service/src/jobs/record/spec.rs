@@ -1,14 +1,16 @@
 //! A job's request, as it is stored.
 
 use super::PlanRecord;
-use crate::jobs::{Ingestion, Policy, Preparation, Presentation, Spec, Transcription, WordsWanted};
+use crate::jobs::{
+    Clipping, Ingestion, Policy, Preparation, Presentation, Spec, Transcription, WordsWanted,
+};
 use crate::preparations::Extras;
 use crate::sources::Source;
 use serde::{Deserialize, Serialize};
 use video_mcp_core::transcript::{Format, Task};
 use video_mcp_core::{TimeRange, TranscriptId};
 use video_mcp_speech::{ModelName, Options};
-use video_mcp_store::records::VideoRecord;
+use video_mcp_store::records::{SpeakersRecord, VideoRecord};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,6 +18,15 @@ pub enum SpecRecord {
     Transcribe(Box<TranscriptionRecord>),
     Prepare(Box<PreparationRecord>),
     Playlist(IngestionRecord),
+    Clip(Box<ClippingRecord>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ClippingRecord {
+    source: VideoRecord,
+    range: TimeRange,
+    has_picture: bool,
+    name: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,9 +79,11 @@ struct OptionsRecord {
     range: TimeRange,
     hotwords: Option<String>,
     word_timestamps: bool,
-    /// Left out if there is none, since this record goes into the names of work.
+    /// These two are left out if there is none, since this record goes into the names of work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     audio_track: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    speakers: Option<SpeakersRecord>,
 }
 
 impl From<&Spec> for SpecRecord {
@@ -95,6 +108,12 @@ impl From<&Spec> for SpecRecord {
                 extras: spec.extras,
                 retain_source: spec.retain_source,
                 sidecars: spec.sidecars.clone(),
+            })),
+            Spec::Clip(spec) => Self::Clip(Box::new(ClippingRecord {
+                source: spec.source.video.as_ref().into(),
+                range: spec.range,
+                has_picture: spec.has_picture,
+                name: spec.name.clone(),
             })),
             Spec::Playlist(spec) => Self::Playlist(spec.into()),
         }
@@ -124,6 +143,12 @@ impl From<SpecRecord> for Spec {
                 retain_source: record.retain_source,
                 sidecars: record.sidecars,
             })),
+            SpecRecord::Clip(record) => Self::Clip(Clipping {
+                source: Source::unopened(record.source.into()),
+                range: record.range,
+                has_picture: record.has_picture,
+                name: record.name,
+            }),
             SpecRecord::Playlist(record) => Self::Playlist(Ingestion {
                 url: record.url,
                 max_videos: record.max_videos,
@@ -175,6 +200,7 @@ impl From<&Options> for OptionsRecord {
             hotwords: options.hotwords.clone(),
             word_timestamps: options.word_timestamps,
             audio_track: options.audio_track,
+            speakers: options.speakers.map(Into::into),
         }
     }
 }
@@ -189,6 +215,7 @@ impl From<OptionsRecord> for Options {
             hotwords: record.hotwords,
             word_timestamps: record.word_timestamps,
             audio_track: record.audio_track,
+            speakers: record.speakers.map(Into::into),
         }
     }
 }
