@@ -106,8 +106,7 @@ impl Clip<'_> {
             .chain(self.sound.iter().map(|sound| sound.input));
         inputs.clone().try_for_each(Input::verify)?;
         inputs.take(1).try_for_each(|input| input.judge(&exit))?;
-        if written == Millis::ZERO && exit.log.contains("Output file is empty") || exit.broke_off()
-        {
+        if exit.broke_off() {
             fail!(
                 InvalidMedia,
                 "The media breaks off in that range. Ask for an earlier end."

@@ -7,7 +7,9 @@ use video_mcp_core::{Code, Millis};
 
 fn timed(text: &str) -> Vec<(u64, u64, String)> {
     let segments = parse(text.as_bytes()).unwrap().into_iter();
-    segments.map(|it| (it.start.0, it.end.0, it.text)).collect()
+    segments
+        .map(|it| (it.start.0, it.end.0, it.labelled()))
+        .collect()
 }
 
 fn lines(text: &str) -> Vec<String> {
@@ -158,8 +160,9 @@ fn speakers_keep_their_names() {
         lines(teams),
         [
             "Host: Who will send it?",
-            "Guest & Two: I will. Host: Good.",
-            "HOST: Next."
+            "Guest & Two: I will.",
+            "Host: Good.",
+            "Host: Next."
         ]
     );
     assert_eq!(

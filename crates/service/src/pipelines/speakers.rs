@@ -22,6 +22,8 @@ use video_mcp_store::now_ms;
 /// Of a job's progress, so much goes to the words, and the rest to their speakers.
 pub const WORDS_SHARE: f32 = 0.6;
 
+const ONLY_NAMED: &str = "The only speakers are those that the captions name. To find all in the sound, use the policy whisper_only.";
+
 /// What a caller wants of the speakers in one source.
 pub struct Wanted<'a> {
     pub source: &'a Source,
@@ -81,9 +83,15 @@ pub async fn add(
     }
     let plain = parts.transcripts.words(&base).await?;
     // Captions that name their speakers know better.
-    if (plain.has_speakers() && base.meta.speakers.is_none())
-        || source.video.details.audio.is_none()
-    {
+    let is_named = plain.has_speakers() && base.meta.speakers.is_none();
+    if is_named || source.video.details.audio.is_none() {
+        let has_gaps = plain
+            .segments
+            .iter()
+            .any(|segment| segment.speaker.is_none());
+        words
+            .warnings
+            .extend(has_gaps.then(|| ONLY_NAMED.to_owned()));
         return Ok(words);
     }
     let source = &parts.sources.reopen(source).await?;

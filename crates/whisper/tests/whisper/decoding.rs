@@ -229,7 +229,7 @@ async fn a_skipped_sentence_is_heard_alone_and_the_words_around_it_stay() {
     let windows = voiced(&[(1.0, 60), (0.0, 20), (1.0, 90), (0.0, 20), (1.0, 60)]);
     let engine = FakeEngine::answering(|asked| match asked.filled_frames > 700 {
         true => Generated {
-            steps: vec![0, 1, 45, 46, 94, 305, 306, 350, 351, 398, 399],
+            steps: vec![0, 1, 70, 71, 94, 305, 306, 350, 351, 398, 399],
             ..asked.says(" a b. y z.")
         },
         false => asked.says(" k l m n."),
