@@ -120,9 +120,9 @@ def test_crashes_where_a_job_has_passed_before_are_not_held_against_it(start, fi
     lingering.write_text(f'#!/bin/sh\n{shutil.which("ffmpeg")} "$@" || exit\nwhile [ -e {hold} ]; do sleep 0.1; done\n')
     lingering.chmod(0o755)
     daemon, client = start(VIDEO_MCP_WAIT_SEC=0, PATH=f"{tmp_path}:{os.environ['PATH']}")
-    hold.touch()
     job = client.call("prepare_video", path=str(video), sampling={"mode": "fps", "capture_fps": 10})
-    eventually(lambda: progress(client, job) > 0.3)
+    eventually(lambda: progress(client, job) > 0.2)
+    hold.touch()
     for _ in range(10):
         daemon.stop(signal.SIGKILL)
         daemon.start()

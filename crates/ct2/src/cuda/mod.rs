@@ -8,6 +8,7 @@ use nvml_wrapper::Nvml;
 use runtime::Device;
 use std::ffi::CString;
 use video_mcp_core::Result;
+#[cfg(feature = "float16")]
 use video_mcp_float16::{Float16Whisper, MIN_CAPABILITY};
 use video_mcp_gpu::{Arithmetic, Card, Driver, Memory, failure};
 use video_mcp_speech::Gpu;
@@ -99,6 +100,7 @@ impl Driver for Cuda {
         let device = self.cards[card].device;
         // A card without pools has nothing to keep.
         let _ = device.keep_freed_memory();
+        #[cfg(feature = "float16")]
         if kind == Arithmetic::Float16 && self.cards[card].capability >= MIN_CAPABILITY {
             return Ok(Box::new(Float16Whisper::load(files, card)?));
         }
