@@ -15,6 +15,7 @@ def test_the_library_holds_plain_files_and_any_format_needs_no_inference(daemon,
     folder = daemon.data / "transcripts" / job["video_id"]
     assert sorted(file.name for file in (folder / job["transcript_id"]).iterdir()) == [
         "meta.json",
+        "timing.json",
         *(f"transcript.{kind}" for kind in ("json", "srt", "txt", "vtt")),
     ]
     assert (folder / "transcript.txt").read_text() == Path(job["path"]).read_text() == job["text"]

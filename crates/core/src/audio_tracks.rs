@@ -76,7 +76,7 @@ impl AudioTrack {
     /// Such as `2 (de)`.
     pub fn label(&self) -> String {
         let role = format!("{:?}", self.role).to_lowercase();
-        let role = Some(role).filter(|_| self.role != Role::Main);
+        let role = (self.role != Role::Main).then_some(role);
         let facts: Vec<String> = self.language.clone().into_iter().chain(role).collect();
         match facts.is_empty() {
             true => self.number.to_string(),

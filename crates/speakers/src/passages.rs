@@ -41,13 +41,10 @@ pub fn passages(contributions: &[f32]) -> Vec<Range<usize>> {
             .max_by(|one, other| one.0.total_cmp(&other.0))
             .unwrap_or_default();
     }
-    let mut passages = vec![best[count].1..count];
-    while let Some(end) = passages
-        .last()
-        .map(|last| last.start)
-        .filter(|&end| end > 0)
-    {
+    let (mut passages, mut end) = (Vec::new(), count);
+    while end > 0 {
         passages.push(best[end].1..end);
+        end = best[end].1;
     }
     passages.reverse();
     passages

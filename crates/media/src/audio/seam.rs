@@ -68,7 +68,12 @@ fn difference_below(bound: f32, one: &[f32], other: &[f32]) -> Option<f32> {
     for (one, other) in one.chunks(STEP).zip(other.chunks(STEP)) {
         // Separate sums let the compiler use vectors.
         let mut sums = [0.0; LANES];
-        for (one, other) in one.chunks_exact(LANES).zip(other.chunks_exact(LANES)) {
+        for (one, other) in one
+            .as_chunks::<LANES>()
+            .0
+            .iter()
+            .zip(other.as_chunks::<LANES>().0)
+        {
             for ((sum, one), other) in sums.iter_mut().zip(one).zip(other) {
                 *sum += (one - other) * (one - other);
             }

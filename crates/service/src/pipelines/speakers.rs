@@ -110,7 +110,7 @@ pub async fn add(
         key: speakers_key(&base.meta.key, speakers, asked),
         range,
         created_at_ms: now_ms().max(base.meta.created_at_ms + 1),
-        made_from: Some(base.meta.transcript_id.clone()).filter(|_| range == base.meta.range),
+        made_from: (range == base.meta.range).then(|| base.meta.transcript_id.clone()),
         edited: false,
         speakers: Some(speakers),
         ..base.meta
@@ -124,7 +124,7 @@ pub async fn add(
     }
     words.transcript = Some(TranscriptRef {
         meta,
-        unstored: Some(transcript).filter(|_| !keep),
+        unstored: (!keep).then_some(transcript),
     });
     Ok(words)
 }
